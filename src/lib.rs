@@ -2,9 +2,11 @@
 //!
 //! | to | use |
 //! | --- | --- |
-//! | read a native, SimGrid, GOAL or OTF2 trace | [`Trace`] |
+//! | read a native, SimGrid, GOAL or OTF2 trace, or convert it | [`Trace`] |
 //! | time it on a [`Machine`], with or without disturbance | [`Simulation`] |
+//! | see where the time goes, and how much latency it tolerates | [`CriticalPath`], [`Tolerance`] |
 //! | find every outcome that MPI allows, and a [`Witness`] of each fault | [`Exploration`] |
+//! | run scenario files from a Rust test | [`scenario`] |
 //! | write ranks in Rust, and test them in the same ways | [`actors`] |
 //!
 //! ```
@@ -31,12 +33,7 @@
 //! Nothing else orders matches: not sizes, modes, probes or barriers. A message that arrives before its
 //! turn is refused and held. The same input and seed give the same result on any computer.
 
-// The writers, the log and many details of events serve only the command. The default build has every
-// user, so it still finds what is truly dead.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 pub mod actors;
-#[cfg(feature = "cli")]
 mod analysis;
 mod base;
 #[cfg(feature = "cli")]
@@ -56,13 +53,13 @@ mod policy;
 mod protocol;
 #[cfg(feature = "cli")]
 mod record;
-#[cfg(feature = "cli")]
 mod report;
-#[cfg(feature = "cli")]
-mod scenario;
+pub mod scenario;
 mod timing;
 mod trace;
 
+pub use analysis::seats::Seat;
+pub use analysis::tolerance::Tolerance;
 pub use base::error::{Error, Result};
 pub use base::ids::OpId;
 pub use engine::{Fault, JobOutcome, Match, Outcome, Simulation, Wait};
@@ -73,4 +70,5 @@ pub use observe::{Violation, ViolationKind};
 pub use platform::Machine;
 pub use policy::Buffering;
 pub use protocol::Status;
+pub use report::CriticalPath;
 pub use trace::{Format, Trace};

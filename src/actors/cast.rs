@@ -39,7 +39,7 @@ pub(super) enum Driver {
 impl Driver {
     pub(super) fn of(simulation: &Simulation) -> Self {
         let script = &simulation.script;
-        if **script == Script::default() { Self::Clock } else { Self::Witness(Arc::clone(script)) }
+        if script.is_empty() { Self::Clock } else { Self::Witness(Arc::clone(script)) }
     }
 }
 

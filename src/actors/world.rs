@@ -9,8 +9,6 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_RANKS;
 use crate::engine::Simulation;
 use crate::explore::{Choices, Exploration, Witness};
-use crate::matching::Ordering;
-use crate::policy::{Buffering, Chance};
 use crate::protocol::{Actors, Program};
 use crate::timing::Plain;
 
@@ -69,9 +67,9 @@ impl<'p> World<'p> {
     }
 
     /// Makes a timed run for each seed, until one fails. The simulation must leave something to the
-    /// seed: jitter, noise, duplicates or [`Buffering::Any`].
+    /// seed: jitter, noise, duplicates or [`Buffering::Any`](crate::Buffering::Any).
     pub fn run_seeds(&self, simulation: &Simulation, seeds: impl IntoIterator<Item = u64>) -> Result<Report> {
-        if !is_random(simulation) {
+        if !simulation.chance.is_random() {
             return Err(Error::new("every seed would give the same run")
                 .help("leave something to the seed, as `Simulation::new().jitter(1e-5)` does"));
         }
@@ -106,6 +104,7 @@ impl<'p> World<'p> {
     }
 
     fn run_each(&self, simulation: &Simulation, seeds: impl IntoIterator<Item = u64>) -> Result<Report> {
+        simulation.check_origin(None)?;
         let mut cast = self.cast(Driver::of(simulation))?;
         let placed = simulation.place(cast.trace())?;
         let mut report = Report { executions: 0, complete: true, failure: None, outcome: None, explored: None };
@@ -116,13 +115,13 @@ impl<'p> World<'p> {
             report.executions += 1;
             if !outcome.is_ok() {
                 outcome.fault.iter_mut().for_each(|fault| cast.explain(fault));
-                let mut witness = choices.witness(cast.trace(), true, outcome.status, ordering_of(simulation));
+                let mut witness = choices.witness(cast.trace(), None, outcome.status, simulation.named_ordering());
                 witness.clock = cast.readings();
                 report.failure = Some(Failure {
                     status: outcome.status,
                     fault: outcome.fault.clone(),
                     violations: outcome.violations.clone(),
-                    seed: is_random(simulation).then_some(seed),
+                    seed: simulation.chance.is_random().then_some(seed),
                     witness,
                 });
                 break;
@@ -141,16 +140,6 @@ impl<'p> World<'p> {
         }
         Ok(Cast::new(self, driver))
     }
-}
-
-fn ordering_of(simulation: &Simulation) -> Ordering {
-    let weak = [Ordering::PerTag, Ordering::None].into_iter().find(|&weak| simulation.rules == weak.into());
-    weak.unwrap_or(Ordering::Mpi)
-}
-
-fn is_random(simulation: &Simulation) -> bool {
-    let Chance { jitter, noise, duplicate, buffering, .. } = simulation.chance;
-    jitter != 0.0 || noise != 0.0 || duplicate != 0.0 || buffering == Some(Buffering::Any)
 }
 
 impl fmt::Debug for World<'_> {

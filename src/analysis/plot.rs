@@ -207,7 +207,7 @@ impl Chart {
         svg
     }
 
-    pub(crate) fn save(&self, path: &Path) -> crate::Result<()> {
+    pub(crate) fn save(&self, path: &Path) -> crate::base::error::Result<()> {
         write_atomically(path, |out| writeln!(out, "{}<!-- mpisim chart, version 1 -->", self.svg()))
     }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use super::{Exit, terminal};
+use super::{Exit, outputs, terminal};
 use crate::analysis::calibrate::{self, Calibration};
 use crate::base::error::{Error, Result};
 use crate::base::files::{Contents, write_atomically};
@@ -54,41 +54,22 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<Exit> {
     let load = |paths: &[PathBuf]| paths.iter().map(|path| Log::load(path)).collect::<Result<Vec<_>>>();
     let (within_node, mut between_nodes) = (load(&args.within_node)?, load(&args.logs)?);
-    check_outputs(&args)?;
+    let logs: Vec<&Path> = args.logs.iter().chain(&args.within_node).map(PathBuf::as_path).collect();
+    outputs::check([&args.output].into_iter().chain(&args.plot).chain(&args.save_log), &logs)?;
     if !args.command.is_empty() {
         between_nodes.push(benchmark(&args)?);
     }
     let calibration = calibrate::calibrate(&within_node, &between_nodes)?;
-    if let Some(plot) = &args.plot {
-        write_atomically(plot, |out| out.write_all(calibration.chart().svg().as_bytes()))?;
-    }
+    args.plot.iter().try_for_each(|plot| calibration.chart().save(plot))?;
     write_atomically(&args.output, |out| out.write_all(calibration.platform.as_bytes()))?;
     report(&calibration, &args).map(|()| Exit::Success)
-}
-
-/// No output may replace a log or another output.
-fn check_outputs(args: &Args) -> Result<()> {
-    let resolved = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    let mut taken: Vec<_> = args.logs.iter().chain(&args.within_node).map(resolved).collect();
-    for output in [Some(&args.output), args.plot.as_ref(), args.save_log.as_ref()].into_iter().flatten() {
-        if taken.contains(&resolved(output)) && !is_device(output) {
-            let error = Error::new(format!("`{}` is named twice, and would be overwritten", output.display()));
-            return Err(error.help("give each output a name of its own"));
-        }
-        taken.push(resolved(output));
-    }
-    Ok(())
-}
-
-fn is_device(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| !found.is_file())
 }
 
 fn benchmark(args: &Args) -> Result<Log> {
     let launcher = Launcher::identify(&args.command, args.mpicc.as_deref())?;
     // Other nodes are likelier to see the output's folder than the temporary one.
-    let parent = args.output.parent().filter(|parent| !parent.as_os_str().is_empty() && !is_device(&args.output));
-    let folder = record::shared_folder(parent.unwrap_or(Path::new(".")))?;
+    let parent = if outputs::is_device(&args.output) { Path::new(".") } else { outputs::folder_of(&args.output) };
+    let folder = record::shared_folder(parent)?;
     let program = launcher.compile(&BENCHMARK, folder.path())?;
     let path = folder.path().join("log");
     let file = File::create(&path).map_err(|cause| {

@@ -1,14 +1,14 @@
 //! `mpisim convert`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::trace_args::TraceArgs;
-use super::{Exit, terminal};
+use super::{Exit, outputs, terminal};
 use crate::base::error::{Error, Result};
 use crate::base::files::write_atomically;
 use crate::base::units::Dimension;
-use crate::formats::{goal, native, simgrid};
+use crate::trace::Format;
 
 /// Write a trace as a native trace, a SimGrid trace or a GOAL schedule
 ///
@@ -32,35 +32,39 @@ pub(super) struct Args {
     trace: TraceArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Target {
     Native,
     Simgrid,
     Goal,
 }
 
-pub(super) fn run(args: Args) -> Result<Exit> {
-    let target = args.to.unwrap_or_else(|| named_target(&args.output));
-    let speed = speed(args.speed.as_deref(), target)?;
-    if args.output.canonicalize().is_ok_and(|output| args.trace.path().canonicalize().is_ok_and(|own| own == output)) {
-        let error = Error::new(format!("`{}` is the trace itself", args.output.display()));
-        return Err(error.help("write the converted trace to another file"));
+impl Target {
+    fn format(self) -> Format {
+        match self {
+            Self::Native => Format::Native,
+            Self::Simgrid => Format::SimGrid,
+            Self::Goal => Format::Goal,
+        }
     }
+}
+
+pub(super) fn run(args: Args) -> Result<Exit> {
+    let format = args.to.map_or_else(|| named_format(&args.output), Target::format);
+    let speed = args.speed.as_deref().map(|text| speed(text, format)).transpose()?;
+    outputs::check(outputs::file(&args.output), &[args.trace.path()])?;
     let trace = args.trace.load()?;
-    let write = |out: &mut dyn Write| -> io::Result<()> {
-        let lost = match target {
-            Target::Native => native::write(&trace, out)?,
-            Target::Simgrid => simgrid::write(&trace, out)?,
-            Target::Goal => goal::write(&trace, speed, out)?,
-        };
-        lost.iter().for_each(|lost| terminal::tell(format_args!("lost: {lost}")));
+    let write = |out: &mut dyn Write| {
+        trace.write(format, speed, out)?.iter().for_each(|lost| terminal::tell(format_args!("lost: {lost}")));
         Ok(())
     };
-    let to_terminal = args.output == Path::new("-");
-    let written = if to_terminal { terminal::print_with(write) } else { write_atomically(&args.output, write) };
-    written?;
-    if target == Target::Simgrid && !to_terminal && !is_gzip(&args.output) && args.output.is_file() {
-        write_index(&args.output, trace.ranks())?;
+    if outputs::is_standard(&args.output) {
+        terminal::print_with(write)?;
+    } else {
+        write_atomically(&args.output, write)?;
+        if format == Format::SimGrid && !is_gzip(&args.output) && args.output.is_file() {
+            write_index(&args.output, trace.ranks(), args.trace.path())?;
+        }
     }
     Ok(Exit::Success)
 }
@@ -69,19 +73,20 @@ fn is_gzip(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "gz")
 }
 
-fn named_target(path: &Path) -> Target {
+/// The format that a file's name promises.
+pub(super) fn named_format(path: &Path) -> Format {
     let plain = if is_gzip(path) { path.with_extension("") } else { path.to_owned() };
     match plain.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("goal") => Target::Goal,
-        Some("txt" | "ti") => Target::Simgrid,
-        _ => Target::Native,
+        Some("goal") => Format::Goal,
+        Some("txt" | "ti") => Format::SimGrid,
+        Some("otf2") => Format::Otf2,
+        _ => Format::Native,
     }
 }
 
 /// In flops a second.
-fn speed(text: Option<&str>, target: Target) -> Result<f64> {
-    let Some(text) = text else { return Ok(1e9) };
-    if target != Target::Goal {
+fn speed(text: &str, format: Format) -> Result<f64> {
+    if format != Format::Goal {
         return Err(Error::new("`--speed` applies to GOAL only").help("leave it out: the other formats keep flops"));
     }
     let speed = Dimension::Speed.parse(text).map_err(|error| error.context("--speed"))?;
@@ -89,8 +94,9 @@ fn speed(text: Option<&str>, target: Target) -> Result<f64> {
 }
 
 /// SimGrid takes a trace only through an index.
-fn write_index(actions: &Path, ranks: u32) -> Result<()> {
+fn write_index(actions: &Path, ranks: u32, input: &Path) -> Result<()> {
     let index = actions.with_added_extension("index");
+    outputs::check([&index], &[input])?;
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     write_atomically(&index, |out| writeln!(out, "{}", name(actions)))?;
     let index = name(&index);

@@ -1,6 +1,7 @@
 //! `mpisim examples`: the traces and platforms that are built in.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use super::{Exit, terminal};
 use crate::base::error::{Error, Result};
@@ -32,9 +33,14 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
+/// The built-in trace that a path may stand for, as those in the manual do.
+pub(super) fn trace_named(path: &Path) -> Option<&'static str> {
+    TRACES.iter().map(|&(name, _)| name).find(|name| path.file_stem().is_some_and(|stem| stem == *name))
+}
+
 /// The manual's names, such as `traces/halo.jsonl`, work too.
 fn find(typed: &str) -> Result<&'static str> {
-    let stem = std::path::Path::new(typed).file_stem().unwrap_or_default();
+    let stem = Path::new(typed).file_stem().unwrap_or_default();
     let all = TRACES.iter().chain(&PLATFORMS);
     match all.clone().find(|(name, _)| stem.eq_ignore_ascii_case(name)) {
         Some((_, text)) => Ok(text),

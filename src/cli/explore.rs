@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Exit;
 use super::terminal::{self, Progress};
 use super::trace_args::TraceArgs;
+use super::{Exit, outputs};
 use crate::base::error::Result;
 use crate::base::units::{Dimension, NS_PER_SECOND, counted};
 use crate::explore::{Exploration, Explored};
@@ -55,6 +55,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         let seconds = Dimension::Time.parse(time).map_err(|error| error.context("--max-time"))? / NS_PER_SECOND;
         exploration = exploration.max_time(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
     }
+    outputs::check(&args.witness, &[args.trace.path()])?;
     let trace = args.trace.load()?;
     if !trace.recording.results.is_empty() {
         terminal::note(
@@ -69,6 +70,8 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     if let (Some(path), Some(mut witness)) = (&args.witness, witness) {
         witness.trace = Some(args.trace.path().display().to_string());
         witness.save(path)?;
+    } else if let Some(path) = &args.witness {
+        terminal::note(format_args!("no fault was found, so `{}` was not written", path.display()));
     }
     if args.json {
         terminal::print_json(&explored)?;

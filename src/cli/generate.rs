@@ -1,15 +1,16 @@
 //! `mpisim generate`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::Exit;
 use super::terminal::{self, Progress};
+use super::{Exit, convert, outputs};
 use crate::base::error::{Error, Result};
 use crate::base::files::write_atomically;
 use crate::base::limits::{MAX_MESSAGE_BYTES, MAX_RANKS};
 use crate::base::units::{Dimension, counted, show_bytes, show_time};
 use crate::formats::native;
+use crate::trace::Format;
 use crate::trace::generate::{Grid, Pattern, Workload};
 
 /// Write a trace of a well-known pattern, at any size
@@ -58,8 +59,12 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         });
         native::write_stream(workload.ranks(), about(name, &workload), &workload.tables(), ops, out)
     };
-    match args.output.filter(|path| path != Path::new("-")) {
+    match args.output.filter(|path| !outputs::is_standard(path)) {
         Some(path) => {
+            outputs::check([&path], &[])?;
+            if convert::named_format(&path) != Format::Native {
+                terminal::note("this is a native trace, whatever its name; `mpisim convert` writes the other formats");
+            }
             write_atomically(&path, |out| write(out, Some(Progress::new("writing", Some(workload.ranks().into())))))?;
         }
         None => terminal::print_with(|out| write(out, None))?,

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use super::terminal;
 use crate::analysis::sweep::{is_about_chance, with_names_of_chance};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::platform::Machine;
+use crate::scenario::setting::{split_setting, with_cfg};
 use crate::trace::Trace;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -44,34 +45,20 @@ pub(super) struct MachineArgs {
 }
 
 impl MachineArgs {
-    /// The machine for `trace`. The caller shows its notes.
-    pub(super) fn build(&self, trace: &Trace) -> Result<Machine> {
-        self.build_over(|| Machine::default_for(trace))
-    }
-
-    /// As `build`, and says what the machine had to assume.
+    /// The machine for `trace`. Says what it had to assume.
     pub(super) fn load(&self, trace: &Trace) -> Result<Machine> {
-        let machine = self.build(trace)?;
-        machine.notes().iter().for_each(terminal::note);
-        Ok(machine)
-    }
-
-    /// The machine, starting from `default` where the flags choose none.
-    pub(super) fn build_over(&self, default: impl FnOnce() -> Machine) -> Result<Machine> {
         let mut machine = match (&self.platform, &self.loggops) {
             (Some(path), _) => Machine::load(path)?,
             (None, Some(parameters)) => Machine::loggops(parameters)?,
-            (None, None) => default(),
+            (None, None) => Machine::default_for(trace),
         };
-        // As in SimGrid, one `--cfg` may hold several settings with blanks between them.
-        for setting in self.cfg.iter().flat_map(|settings| settings.split_whitespace()) {
-            let (key, value) = split(setting, ':', "--cfg smpi/os:1e-6")?;
-            machine = machine.cfg(key, value)?;
-        }
+        machine = self.cfg.iter().map(String::as_str).try_fold(machine, with_cfg)?;
         machine = self.hostfile.iter().try_fold(machine, Machine::hostfile)?;
         machine = self.map_by.as_deref().into_iter().try_fold(machine, Machine::map_by)?;
         machine = self.bind_to.as_deref().into_iter().try_fold(machine, Machine::bind_to)?;
-        self.set.apply(machine, Machine::set).map_err(with_names_of_chance)
+        machine = self.set.apply(machine, Machine::set).map_err(with_names_of_chance)?;
+        machine.notes().iter().for_each(terminal::note);
+        Ok(machine)
     }
 }
 
@@ -83,7 +70,7 @@ pub(super) struct Settings<const ABOUT_CHANCE: bool>(Vec<String>);
 impl<const ABOUT_CHANCE: bool> Settings<ABOUT_CHANCE> {
     pub(super) fn apply<T>(&self, base: T, set: impl Fn(T, &str, &str) -> Result<T>) -> Result<T> {
         self.iter().try_fold(base, |base, setting| {
-            let (name, value) = split(setting, '=', "--set latency=2us")?;
+            let (name, value) = split_setting(setting)?;
             set(base, name, value)
         })
     }
@@ -119,10 +106,4 @@ impl<const ABOUT_CHANCE: bool> clap::Args for Settings<ABOUT_CHANCE> {
     fn augment_args_for_update(command: clap::Command) -> clap::Command {
         Self::augment_args(command)
     }
-}
-
-fn split<'s>(setting: &'s str, sign: char, example: &str) -> Result<(&'s str, &'s str)> {
-    let lacking =
-        || Error::new(format!("`{setting}` has no `{sign}` before a value")).help(format!("write it as {example}"));
-    setting.split_once(sign).ok_or_else(lacking)
 }

@@ -7,12 +7,10 @@ use serde::Serialize;
 use super::machine_args::MachineArgs;
 use super::trace_args::TraceArgs;
 use super::{Exit, terminal};
+use crate::analysis::seats::Seat;
 use crate::base::error::{Error, Result};
 use crate::base::ids::Rank;
 use crate::base::units::counted;
-use crate::platform::Machine;
-use crate::platform::locality::{Binding, Locality, Spot};
-use crate::platform::placement::Placement;
 use crate::trace::Trace;
 
 /// Show where each rank runs, and the closest thing that two ranks share
@@ -40,20 +38,6 @@ struct Map {
     pairs: Vec<Pair>,
 }
 
-/// A part is `None` unless the rank is bound within one such part.
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-struct Seat {
-    rank: Rank,
-    node: String,
-    socket: Option<u32>,
-    numa: Option<u32>,
-    /// As a rankfile gives it.
-    slot: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    address: Option<String>,
-}
-
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Pair {
@@ -64,8 +48,10 @@ struct Pair {
 pub(super) fn run(args: Args) -> Result<Exit> {
     let trace = args.trace.load()?;
     let machine = args.machine.load(&trace)?;
-    let pairs = args.pair.iter().map(|text| parse_pair(text, &trace)).collect::<Result<Vec<_>>>()?;
-    let map = map(&trace, &machine, &machine.placement(&trace)?, pairs);
+    let placement = machine.placement(&trace)?;
+    let pair = |ranks: [Rank; 2]| Pair { ranks, locality: placement.locality(ranks[0], ranks[1]).name() };
+    let pairs = args.pair.iter().map(|text| parse_pair(text, &trace).map(pair)).collect::<Result<Vec<_>>>()?;
+    let map = Map { machine: machine.to_string(), ranks: machine.seats(&trace)?, pairs };
     if args.json { terminal::print_json(&map) } else { terminal::print_with(|out| show(&map, out)) }?;
     Ok(Exit::Success)
 }
@@ -76,23 +62,6 @@ fn parse_pair(text: &str, trace: &Trace) -> Result<[Rank; 2]> {
     })?;
     let rank = |name| trace.rank_of(name).map_err(|error| error.context("--pair"));
     Ok([rank(one)?, rank(other)?])
-}
-
-fn map(trace: &Trace, machine: &Machine, placement: &Placement, pairs: Vec<[Rank; 2]>) -> Map {
-    let seat = |(spot, rank): (&Spot, Rank)| Seat {
-        rank,
-        node: machine.node_name(placement, spot.node),
-        socket: spot.binding.and_then(|binding| binding.within(Locality::Socket)),
-        numa: spot.binding.and_then(|binding| binding.within(Locality::Numa)),
-        slot: spot.binding.map_or_else(|| "*".to_owned(), Binding::slot),
-        address: trace.job_of(rank).map(|job| trace.jobs[job].address_of(rank)),
-    };
-    let pair = |ranks: [Rank; 2]| Pair { ranks, locality: placement.locality(ranks[0], ranks[1]).name() };
-    Map {
-        machine: machine.to_string(),
-        ranks: placement.spots.iter().zip(0..).map(seat).collect(),
-        pairs: pairs.into_iter().map(pair).collect(),
-    }
 }
 
 fn show(map: &Map, out: &mut dyn Write) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Exit, terminal};
+use super::{Exit, outputs, terminal};
 use crate::base::error::{Error, Result};
 use crate::base::units::{counted, show_time};
 use crate::record::{self, Launcher, Summary};
@@ -33,6 +33,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
+    outputs::check([&args.output], &[])?;
     if let Some(folder) = &args.recover {
         report(&record::merge(folder, None, &args.output)?, &args.output);
         return Ok(Exit::Success);
@@ -56,14 +57,13 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Child(status))
 }
 
-/// Where the trace will go. A bad path is refused now, and not after a run of hours.
+/// Where the trace will go. A folder that cannot be written is refused now, and not after a run of hours.
 fn output_folder(output: &Path) -> Result<&Path> {
-    if output.is_dir() {
-        return Err(Error::new(format!("`{}` is a folder", output.display())).help("name the trace file with -o"));
+    if outputs::is_device(output) {
+        return Ok(Path::new("."));
     }
-    let is_device = output.metadata().is_ok_and(|found| !found.is_file());
-    let folder = output.parent().filter(|folder| !is_device && !folder.as_os_str().is_empty());
-    folder.map_or(Ok(Path::new(".")), |folder| record::shared_folder(folder).map(|_| folder))
+    let folder = outputs::folder_of(output);
+    record::shared_folder(folder).map(|_| folder)
 }
 
 fn nothing_recorded(status: u8) -> Error {

@@ -1,18 +1,16 @@
 //! `mpisim report`: one page about a run.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Exit;
-use super::machine_args::MachineArgs;
-use super::simulation_args::SimulationArgs;
+use super::run_args::RunArgs;
 use super::terminal::{self, Progress};
-use super::trace_args::TraceArgs;
+use super::{Exit, outputs};
 use crate::analysis::tolerance::{BUDGET, Curve, Variable};
 use crate::base::error::Result;
 use crate::base::files::write_atomically;
 use crate::engine::Simulation;
-use crate::report::{Page, Subject};
+use crate::report::page::{Page, Subject};
 use crate::trace::Trace;
 
 /// Write one HTML page about a run: its timeline, critical path, waiting and latency tolerance
@@ -28,18 +26,12 @@ pub(super) struct Args {
     #[arg(long)]
     no_curve: bool,
     #[command(flatten)]
-    trace: TraceArgs,
-    #[command(flatten)]
-    machine: MachineArgs,
-    #[command(flatten)]
-    simulation: SimulationArgs,
+    run: RunArgs,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
-    let trace = args.trace.load()?;
-    let machine = args.machine.load(&trace)?;
-    let simulation = args.simulation.build(&trace, machine)?;
-
+    outputs::check(outputs::file(&args.output), &args.run.inputs())?;
+    let (trace, simulation) = args.run.load()?;
     let progress = Progress::new("simulating", Some(trace.operations()));
     let mut outcome = simulation.observe(&trace, &mut [], &|done| progress.set(done))?;
     drop(progress);
@@ -50,13 +42,13 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     });
     outcome.notes.iter().for_each(terminal::note);
 
-    let name = args.trace.path().file_name().unwrap_or_default().to_string_lossy();
+    let name = args.run.trace.path().file_name().unwrap_or_default().to_string_lossy();
     let name = if name == "-" { "standard input" } else { &name };
     let subject = Subject { name, trace: &trace, simulation: &simulation, outcome: &outcome, curve: curve.as_ref() };
     let progress = Progress::new("analysing", Some(3 * trace.operations()));
     let page = Page::new(&subject, &|done| progress.set(done))?;
     drop(progress);
-    if args.output == Path::new("-") {
+    if outputs::is_standard(&args.output) {
         terminal::print(&page)?;
     } else {
         write_atomically(&args.output, |out| write!(out, "{page}"))?;

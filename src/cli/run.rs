@@ -5,18 +5,15 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::Exit;
-use super::machine_args::MachineArgs;
-use super::simulation_args::SimulationArgs;
+use super::run_args::RunArgs;
 use super::summary::Summary;
 use super::terminal::{self, Progress};
-use super::trace_args::TraceArgs;
+use super::{Exit, outputs};
 use crate::analysis::path::Analysis;
 use crate::base::error::Result;
-use crate::base::files::write_atomically;
 use crate::engine::{Outcome, Simulation};
 use crate::observe::Log;
-use crate::report::{PathText, Perfetto};
+use crate::report::{CriticalPath, perfetto};
 use crate::timing::Observer;
 use crate::trace::Trace;
 
@@ -44,11 +41,7 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    trace: TraceArgs,
-    #[command(flatten)]
-    machine: MachineArgs,
-    #[command(flatten)]
-    simulation: SimulationArgs,
+    run: RunArgs,
 }
 
 #[derive(Serialize)]
@@ -57,34 +50,29 @@ struct Answer<'a> {
     #[serde(flatten)]
     outcome: &'a Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
-    critical_path: Option<Analysis>,
+    critical_path: Option<&'a Analysis>,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
-    let trace = args.trace.load()?;
-    let machine = args.machine.load(&trace)?;
-    let simulation = args.simulation.build(&trace, machine.clone())?.keep_matches(args.matches);
-
+    outputs::check(&args.perfetto, &args.run.inputs())?;
+    let (trace, simulation) = args.run.load()?;
+    let simulation = simulation.keep_matches(args.matches);
     let outcome = match &args.perfetto {
         None => simulate(&args, &simulation, &trace, None)?,
-        Some(path) => {
-            let placed = simulation.place(&trace)?;
-            write_atomically(path, |out| {
-                let mut timeline = Perfetto::begin(&trace, &placed, out)?;
-                let outcome =
-                    simulate(&args, &simulation, &trace, Some(timeline.observer())).map_err(io::Error::other)?;
-                timeline.finish(&outcome).map(|()| outcome)
-            })?
-        }
+        Some(path) => perfetto::record(&simulation, &trace, path, |timeline| {
+            simulate(&args, &simulation, &trace, Some(timeline))
+        })?,
     };
     let critical_path = args.critical_path.then(|| analyse(&simulation, &trace)).transpose()?;
-
     outcome.notes.iter().for_each(terminal::note);
     if args.json {
-        terminal::print_json(&Answer { outcome: &outcome, critical_path })?;
+        terminal::print_json(&Answer {
+            outcome: &outcome,
+            critical_path: critical_path.as_ref().map(|path| &path.analysis),
+        })?;
     } else {
-        terminal::print(Summary { outcome: &outcome, trace: &trace, machine: &machine })?;
-        critical_path.iter().try_for_each(|analysis| terminal::print(PathText { analysis, trace: &trace }))?;
+        terminal::print(Summary { outcome: &outcome, trace: &trace, machine: &simulation.machine_for(&trace) })?;
+        critical_path.iter().try_for_each(terminal::print)?;
     }
     // Freeing a large trace piece by piece takes a noticeable part of a short run.
     std::mem::forget(trace);
@@ -110,9 +98,9 @@ fn simulate(
     outcome
 }
 
-fn analyse(simulation: &Simulation, trace: &Trace) -> Result<Analysis> {
+fn analyse<'t>(simulation: &Simulation, trace: &'t Trace) -> Result<CriticalPath<'t>> {
     let progress = Progress::new("finding the critical path", Some(2 * trace.operations()));
-    Analysis::of(simulation, trace, &simulation.place(trace)?, &mut |_| {}, &|done| progress.set(done))
+    CriticalPath::find(simulation, trace, &|done| progress.set(done))
 }
 
 #[test]

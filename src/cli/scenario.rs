@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::machine_args::MachineArgs;
-use super::simulation_args::SimulationArgs;
-use super::trace_args::TraceArgs;
-use super::{Exit, terminal};
+use super::run_args::RunArgs;
+use super::{Exit, outputs, terminal};
 use crate::base::error::{Error, Result};
 use crate::base::files::write_atomically;
 use crate::engine::Simulation;
 use crate::explore::Witness;
-use crate::policy::{Buffering, Script};
-use crate::scenario::{Draft, Pinned};
+use crate::policy::Buffering;
+use crate::scenario::write::{Draft, Pinned};
 
 const WITNESS_DECIDES: [&str; 7] = ["MachineArgs", "ordering", "jitter", "noise", "duplicate", "seed", "replay"];
 
@@ -28,31 +27,26 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = WITNESS_DECIDES)]
     witness: Option<PathBuf>,
     #[command(flatten)]
-    trace: TraceArgs,
-    #[command(flatten)]
-    machine: MachineArgs,
-    #[command(flatten)]
-    simulation: SimulationArgs,
+    run: RunArgs,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
     check_files(&args)?;
-    let trace = args.trace.load()?;
-    let witness = args.witness.as_ref().map(Witness::load).transpose()?;
-    let flagged = args.simulation.build(&trace, args.machine.build(&trace)?)?;
-    if *flagged.script != Script::default() {
+    if args.run.simulation.replay.is_some() {
         return Err(Error::new("a scenario does not take --replay").help("give the witness after --witness"));
     }
-    let simulation = witness.iter().fold(flagged.clone(), Simulation::replay);
-    let outcome = simulation.clone().check(true).run(&trace)?;
+    let (trace, flagged) = args.run.load()?;
+    let witness = args.witness.as_ref().map(Witness::load).transpose()?;
+    let simulation = witness.iter().fold(flagged.clone(), Simulation::replay).check(true);
+    let outcome = simulation.diagnose(&trace, &simulation.place(&trace)?, &mut [], &|_| {})?;
     if outcome.is_ok() {
         return Err(Error::new("this run ends well, so there is no fault to pin").help(
             "give the flags and the seed of a run that fails, or find one with `mpisim explore --witness FILE`",
         ));
     }
 
-    let mut draft = Draft::new(&args.output, args.trace.path(), &args.trace.options())?;
-    describe(&args.machine, &mut draft)?;
+    let mut draft = Draft::new(&args.output, args.run.trace.path(), &args.run.trace.options())?;
+    describe(&args.run.machine, &mut draft)?;
     // A witness that buffers everything comes from a search that did, and one that buffers nothing may not.
     let searched = flagged.chance.buffering.or(simulation.chance.buffering.filter(|&it| it == Buffering::Infinite));
     let pinned = witness.as_ref().map_or(Pinned::Run(&simulation), |witness| Pinned::Witness(witness, searched));
@@ -65,18 +59,12 @@ pub(super) fn run(args: Args) -> Result<Exit> {
 
 /// A scenario names its files, so they must be there when it runs.
 fn check_files(args: &Args) -> Result<()> {
-    let platform = args.machine.platform.as_deref().filter(|path| path.exists());
-    let inputs = [Some(args.trace.path()), platform, args.machine.hostfile.as_deref()];
-    for path in inputs.into_iter().flatten() {
-        if path == Path::new("-") || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-            return Err(Error::new("a scenario cannot name standard input or a pipe").help("save it in a file first"));
-        }
-        if args.output.canonicalize().is_ok_and(|output| path.canonicalize().is_ok_and(|input| input == output)) {
-            let error = Error::new(format!("the scenario would replace `{}`, which it needs", path.display()));
-            return Err(error.help("give another name after -o"));
-        }
+    let mut inputs = args.run.inputs();
+    if inputs.iter().any(|path| outputs::is_standard(path) || outputs::is_device(path) && !path.is_dir()) {
+        return Err(Error::new("a scenario cannot name standard input or a pipe").help("save it in a file first"));
     }
-    Ok(())
+    inputs.extend(args.witness.as_deref());
+    outputs::check([&args.output], &inputs)
 }
 
 fn describe(machine: &MachineArgs, draft: &mut Draft) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::machine_args::Settings;
+use super::terminal;
 use crate::analysis::sweep::set;
 use crate::base::error::Result;
 use crate::base::units::Dimension;
@@ -44,7 +45,7 @@ pub(super) struct SimulationArgs {
 
     /// Make the choices of a witness from `mpisim explore`
     #[arg(long, value_name = "WITNESS", conflicts_with = "ordering")]
-    replay: Option<PathBuf>,
+    pub(super) replay: Option<PathBuf>,
 
     /// Let a recorded trace's wildcards, tests and cancels differ from the real run's
     #[arg(long)]
@@ -71,12 +72,18 @@ impl SimulationArgs {
             .seed(self.seed)
             .follow_recording(!self.ignore_recorded)
             .check(self.check);
+        if simulation.chance.noise >= 1.0
+            && let Some(typed) = self.noise.as_ref().filter(|typed| !typed.contains('%'))
+        {
+            let percent = 100.0 * simulation.chance.noise;
+            terminal::note(format_args!("--noise {typed} is {percent}%; write {typed}% if you mean that"));
+        }
         simulation.chance.jitter = read("--jitter", &self.jitter, Dimension::Time)?;
         simulation.chance.buffering = self.buffering;
         if let Some(path) = &self.replay {
             let witness = Witness::load(path)?;
             witness.check_against(trace).map_err(|error| error.in_file(path))?;
-            simulation = simulation.replay(&witness);
+            simulation = simulation.follow(&witness);
         }
         self.settings.apply(simulation, set)
     }

@@ -67,8 +67,13 @@ impl Summary<'_> {
         let Outcome { makespan, measured, rank_end, rank_compute, .. } = self.outcome;
         row(out, "makespan", seconds(*makespan))?;
         if let Some(measured) = measured.filter(|&measured| measured > 0.0) {
-            let off = 100.0 * (makespan / measured - 1.0);
-            row(out, "measured", format_args!("{} in the recorded run; this one is {off:+.1}%", seconds(measured)))?;
+            // Nothing says whether the machine is a model of the real one, so this is no error of prediction.
+            let (real, factor) = (seconds(measured), makespan / measured);
+            row(
+                out,
+                "recorded",
+                format_args!("{real} on its own machine; the machine above takes {factor:.3}x as long"),
+            )?;
         }
         let mut slowest: Vec<(u32, f64)> = Vec::new();
         for (rank, &end) in (0..).zip(rank_end) {

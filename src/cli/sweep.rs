@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Exit;
 use super::machine_args::MachineArgs;
+use super::run_args::{self, IDLE_SEED};
 use super::simulation_args::SimulationArgs;
 use super::terminal::{self, Progress};
 use super::trace_args::TraceArgs;
@@ -18,7 +19,6 @@ use crate::analysis::sweep::{Ending, Endings, Grid, Header, Job, Results, Shard,
 use crate::base::error::{Error, Result};
 use crate::base::units::counted;
 use crate::engine::Simulation;
-use crate::policy::Buffering;
 use output::OutputArgs;
 use slurm::SlurmArgs;
 
@@ -84,19 +84,19 @@ enum Command {
 
 pub(super) fn run(args: Args) -> Result<Exit> {
     if let Some(Command::Merge { stores, output }) = &args.command {
-        output.check()?;
+        output.check(&Vec::from_iter(stores.iter().map(PathBuf::as_path)))?;
         return output.write(&Store::merge(stores)?);
     }
     let source = args.trace.as_ref().expect("it is required where there is no subcommand");
     let grid = Grid::parse(&args.vary)?;
-    args.output.check()?;
+    args.output.check(&run_args::inputs(source, &args.machine, &args.simulation))?;
     start_threads(args.threads.map(usize::from).or(args.array_task.and_then(|_| slurm::allotted_cores())))?;
     let trace = source.load()?;
     let machine = args.machine.load(&trace)?;
     let base = args.simulation.build(&trace, machine.clone())?;
     note_idle_seeds(&grid, &base);
     let sweep = Sweep::new(&trace, base.clone(), &grid)?;
-
+    sweep.notes.iter().for_each(terminal::note);
     let header =
         || Ok::<_, Error>(Header::new(inputs::of(&trace, &args.machine, &base)?, machine.to_string(), grid.clone()));
     let shard = args.array_task.or(args.shard).unwrap_or(Shard::WHOLE);
@@ -124,11 +124,9 @@ fn start_threads(threads: Option<usize>) -> Result<()> {
 }
 
 fn note_idle_seeds(grid: &Grid, base: &Simulation) {
-    let chance = base.chance;
-    let is_random = chance.jitter + chance.noise + chance.duplicate > 0.0 || chance.buffering == Some(Buffering::Any);
     let mut of_chance = grid.axes().iter().filter(|axis| is_about_chance(&axis.name));
-    if !is_random && of_chance.clone().count() > 0 && of_chance.all(|axis| axis.is_seed()) {
-        terminal::note("nothing here is random, so every seed gives the same run; add --jitter or --noise");
+    if !base.chance.is_random() && of_chance.clone().count() > 0 && of_chance.all(|axis| axis.is_seed()) {
+        terminal::note(IDLE_SEED);
     }
 }
 

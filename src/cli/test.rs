@@ -1,21 +1,19 @@
 //! `mpisim test`: runs scenario files.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use rayon::prelude::*;
 
-use super::{Exit, terminal};
+use super::{Exit, outputs, terminal};
 use crate::base::error::{Error, Result};
 use crate::base::files::write_atomically;
 use crate::base::units::counted;
 use crate::engine::Simulation;
-use crate::observe::Log;
 use crate::scenario::{self, Failure, Scenario, Verdict};
-use crate::timing::Observer;
 use crate::trace::Trace;
 
 /// Run scenario files, and check what they expect
@@ -55,6 +53,7 @@ struct Tested<'p> {
 
 pub(super) fn run(args: Args) -> Result<Exit> {
     let mut paths = scenario::find(&args.paths)?;
+    outputs::check(&args.junit, &Vec::from_iter(paths.iter().map(PathBuf::as_path)))?;
     let found = paths.len();
     let is_wanted = |path: &PathBuf| args.filter.iter().any(|text| path.to_string_lossy().contains(text));
     paths.retain(|path| args.filter.is_empty() || is_wanted(path));
@@ -129,7 +128,7 @@ fn test<'p>(path: &'p Path, args: &Args) -> Tested<'p> {
         None => (None, None),
     };
     let shown = shown.or_else(|| scenario.first_run(args.seed)).filter(|_| args.log);
-    Tested { path, verdict, replay, notes: scenario.notes, logged: shown.map(|run| (scenario.trace, run)) }
+    Tested { path, verdict, replay, notes: scenario.notes().to_vec(), logged: shown.map(|run| (scenario.trace, run)) }
 }
 
 /// The command that tests one file.
@@ -142,12 +141,8 @@ pub(super) fn command(path: &Path, flags: &[String]) -> String {
 impl Tested<'_> {
     fn print(&mut self) -> Result<()> {
         if let Some((trace, simulation)) = self.logged.take() {
-            terminal::print_with(|out| {
-                let mut log = Log::new(out);
-                // If the run cannot be finished, the verdict says why.
-                let _ = simulation.observe(&trace, &mut [&mut log as &mut dyn Observer], &|_| {});
-                log.finish()
-            })?;
+            // If the run cannot be finished the verdict says why, and if it cannot be printed the next line does.
+            let _ = simulation.log(&trace, BufWriter::new(io::stdout().lock()));
         }
         let result = match &self.verdict {
             Verdict::Passed(None) => "ok".to_owned(),

@@ -7,21 +7,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Serialize;
 
-use super::Exit;
-use super::machine_args::MachineArgs;
-use super::simulation_args::SimulationArgs;
+use super::run_args::RunArgs;
 use super::summary::Summary;
 use super::terminal::{self, Progress};
-use super::trace_args::TraceArgs;
-use crate::analysis::tolerance::{BUDGET, Curve, Tolerance, Variable};
+use super::{Exit, outputs};
+use crate::analysis::tolerance::{BUDGET, Curve, LARGEST_PERCENTAGE, Limit, Tolerance, Variable};
 use crate::base::error::{Error, Result};
-use crate::base::limits::MAX_QUANTITY;
-use crate::base::units::{Dimension, NS_PER_SECOND, show_time};
+use crate::base::units::{Dimension, show_time};
 use crate::platform::Machine;
 use crate::protocol::Status;
 
 const MOST_PERCENTAGES: usize = 100;
-const LARGEST_PERCENTAGE: f64 = 1e6;
 const CRITICAL_SHOWN: usize = 6;
 
 /// Find how much latency, and how little bandwidth, a program tolerates
@@ -43,19 +39,15 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    trace: TraceArgs,
-    #[command(flatten)]
-    machine: MachineArgs,
-    #[command(flatten)]
-    simulation: SimulationArgs,
+    run: RunArgs,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
     let (names, percents) = percentages(&args.percent)?;
-    let trace = args.trace.load()?;
-    let machine = args.machine.load(&trace)?;
-    let simulation = args.simulation.build(&trace, machine.clone())?;
-    let outcome = simulation.run(&trace)?;
+    outputs::check(&args.svg, &args.run.inputs())?;
+    let (trace, simulation) = args.run.load()?;
+    let machine = simulation.machine_for(&trace);
+    let outcome = simulation.diagnose(&trace, &machine.place(&trace)?, &mut [], &|_| {})?;
     outcome.notes.iter().for_each(terminal::note);
     if !outcome.is_ok() {
         if args.json {
@@ -118,41 +110,19 @@ struct Answer<'a> {
     bandwidth: Metrics<'a>,
 }
 
-/// In seconds, or in bytes a second. JSON writes an infinite number as `null`.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Metrics<'a> {
-    #[cfg_attr(test, schemars(with = "Option<f64>"))]
-    base: f64,
-    exact: bool,
-    sensitivity: f64,
-    share: f64,
+    #[serde(flatten)]
+    rest: Tolerance,
+    /// For each percentage, the last value before the makespan first grows by more, if it ever does.
     tolerance: BTreeMap<&'a str, Option<f64>>,
-    critical: Vec<f64>,
-    critical_until: Option<f64>,
-    #[cfg_attr(test, schemars(with = "Vec<(Option<f64>, f64)>"))]
-    curve: Vec<(f64, f64)>,
 }
 
 impl<'a> Metrics<'a> {
     fn of(curve: &Curve, names: &[&'a str]) -> Self {
-        let public = |value: f64| match curve.variable {
-            Variable::Latency => value / NS_PER_SECOND,
-            Variable::Bandwidth => curve.variable.quantity(value),
-        };
-        // Needing unlimited bandwidth must not read as `null`, which is needing none.
-        let limits =
-            curve.tolerances.iter().map(|tolerance| tolerance.limit.map(|limit| public(limit).min(MAX_QUANTITY)));
-        Self {
-            base: public(curve.base),
-            exact: curve.is_exact(),
-            sensitivity: curve.sensitivity,
-            share: curve.share(),
-            tolerance: names.iter().copied().zip(limits).collect(),
-            critical: curve.critical.iter().copied().map(public).collect(),
-            critical_until: Some(curve.followed_to.unwrap_or(curve.base)).filter(|value| value.is_finite()).map(public),
-            curve: curve.points.iter().map(|&(value, makespan)| (public(value), makespan / NS_PER_SECOND)).collect(),
-        }
+        let rest = Tolerance::of(curve);
+        Self { tolerance: names.iter().copied().zip(rest.limits.iter().copied()).collect(), rest }
     }
 }
 
@@ -206,7 +176,7 @@ fn towards(variable: Variable) -> &'static str {
     }
 }
 
-fn limit(curve: &Curve, tolerance: &Tolerance) -> String {
+fn limit(curve: &Curve, tolerance: &Limit) -> String {
     let (variable, about) = (curve.variable, if tolerance.exact { "" } else { "about " });
     let Some(limit) = tolerance.limit else {
         return format!("at any {}", variable.name());

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::terminal;
+use super::{examples, terminal};
 use crate::base::error::Result;
 use crate::formats::{ReadOptions, UnnamedSource};
 use crate::trace::{Format, Trace};
@@ -64,7 +64,13 @@ impl TraceArgs {
 
     /// Reads the trace, and says what the reader had to assume.
     pub(super) fn load(&self) -> Result<Trace> {
-        let trace = Trace::load_with(&self.trace, &self.options())?;
+        let trace = Trace::load_with(&self.trace, &self.options()).map_err(|error| {
+            match examples::trace_named(&self.trace).filter(|_| !self.trace.exists()) {
+                Some(name) => error
+                    .help(format!("for the built-in example, write it first: mpisim examples {name} > {name}.jsonl")),
+                None => error,
+            }
+        })?;
         trace.notes().iter().for_each(terminal::note);
         Ok(trace)
     }

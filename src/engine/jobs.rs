@@ -4,9 +4,7 @@ use super::{JobOutcome, Outcome, Simulation};
 use crate::base::error::Result;
 use crate::base::units::NS_PER_SECOND;
 use crate::platform::Placed;
-use crate::policy::Script;
-use crate::protocol::{Program, Status};
-use crate::timing::Plain;
+use crate::protocol::Status;
 use crate::trace::{Job, Trace};
 
 /// Each run alone carries the other jobs' ranks along, idle. This bounds their number over all those runs.
@@ -19,9 +17,6 @@ impl Simulation {
             return Ok(());
         }
         let several = trace.jobs.len() > 1;
-        if several && matches!(placed, Placed::LogGops(_)) {
-            outcome.notes.push("under LogGOPS jobs share no link and no core, so none slows another".to_owned());
-        }
         let obstacle = self.obstacle_to_runs_alone(trace).filter(|_| several);
         outcome.notes.extend(obstacle.map(|why| format!("the jobs were not timed alone, because {why}")));
         let ends: Vec<f64> = trace.jobs.iter().map(|job| end(job, outcome)).collect();
@@ -41,7 +36,7 @@ impl Simulation {
     }
 
     fn obstacle_to_runs_alone(&self, trace: &Trace) -> Option<&'static str> {
-        if *self.script != Script::default() {
+        if !self.script.is_empty() {
             return Some("a script or witness directs the whole run");
         }
         let idle = (trace.jobs.len() as u64 - 1) * u64::from(trace.ranks());
@@ -50,8 +45,8 @@ impl Simulation {
 
     /// `None` if the job, timed otherwise, does not end well.
     fn time_alone(&self, trace: &Trace, job: &Job, placed: &Placed) -> Result<Option<f64>> {
-        let quiet = Self { check: false, keeps_matches: false, made_for: None, ..self.clone() };
-        let (outcome, _) = quiet.drive(Program::Traced(&trace.only(job)), placed, &mut Plain, &mut [], &|_| {})?;
+        let quiet = Self { check: false, keeps_matches: false, ..self.clone() };
+        let outcome = quiet.time(&trace.only(job), placed)?;
         Ok((outcome.status == Status::Ok).then(|| end(job, &outcome)))
     }
 }

@@ -8,5 +8,5 @@ mod simulation;
 
 pub use fault::{Fault, Wait};
 pub use outcome::{JobOutcome, Match, Outcome};
+pub(crate) use simulation::Origin;
 pub use simulation::Simulation;
-pub(crate) use simulation::made_for_another_trace;

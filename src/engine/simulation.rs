@@ -1,5 +1,6 @@
 //! The settings of a timed run, and running it.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use super::{Fault, Match, Outcome};
@@ -7,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_QUANTITY;
 use crate::base::units::NS_PER_SECOND;
 use crate::matching::{Ordering, Rules};
-use crate::observe::Monitor;
+use crate::observe::{Log, Monitor};
 use crate::platform::network::Conventions;
 use crate::platform::{Machine, Placed};
 use crate::policy::{Buffering, Chance, Plan, Script};
@@ -32,8 +33,8 @@ pub struct Simulation {
     pub(crate) rules: Rules,
     pub(crate) chance: Chance,
     pub(crate) script: Arc<Script>,
-    /// The fingerprint of the only trace that the script is for.
-    pub(crate) made_for: Option<String>,
+    /// What the script is for, unless that is known to be what will run.
+    pub(crate) made_for: Option<Origin>,
     pub(crate) check: bool,
     pub(crate) keeps_matches: bool,
     pub(crate) follows_recording: bool,
@@ -126,6 +127,13 @@ impl Simulation {
         self.observe(trace, &mut [], &|_| {})
     }
 
+    /// As [`run`](Self::run), and tells the run to `out` event by event, as `mpisim run --log` does.
+    pub fn log(&self, trace: &Trace, out: impl Write) -> Result<Outcome> {
+        let mut log = Log::new(out);
+        let outcome = self.observe(trace, &mut [&mut log], &|_| {});
+        log.finish().map_err(|cause| Error::new(format!("cannot write the log: {cause}"))).and(outcome)
+    }
+
     /// As `run`, with observers. `progress` is told how many operations have begun.
     pub(crate) fn observe(
         &self,
@@ -134,17 +142,49 @@ impl Simulation {
         progress: &dyn Fn(u64),
     ) -> Result<Outcome> {
         let placed = self.place(trace)?;
-        let (mut outcome, _) = self.drive(Program::Traced(trace), &placed, &mut Plain, observers, progress)?;
-        if let Some(fault) =
-            outcome.fault.as_mut().filter(|fault| fault.has_unbuffered_send && *self.script == Script::default())
+        let mut outcome = self.diagnose(trace, &placed, observers, progress)?;
+        self.time_jobs(trace, &placed, &mut outcome)?;
+        Ok(outcome)
+    }
+
+    /// As `observe`, without the further run for each job that fills the outcome's `jobs`.
+    pub(crate) fn diagnose(
+        &self,
+        trace: &Trace,
+        placed: &Placed,
+        observers: &mut [&mut dyn Observer],
+        progress: &dyn Fn(u64),
+    ) -> Result<Outcome> {
+        self.check_origin(Some(trace))?;
+        let (mut outcome, _) = self.drive(Program::Traced(trace), placed, &mut Plain, observers, progress)?;
+        if let Some(fault) = outcome.fault.as_mut().filter(|fault| fault.has_unbuffered_send && self.script.is_empty())
         {
             let buffered = Self { check: false, keeps_matches: false, ..self.clone().buffering(Buffering::Infinite) };
-            if buffered.drive(Program::Traced(trace), &placed, &mut Plain, &mut [], &|_| {})?.0.status == Status::Ok {
+            if buffered.time(trace, placed)?.status == Status::Ok {
                 fault.blame_buffering();
             }
         }
-        self.time_jobs(trace, &placed, &mut outcome)?;
+        if outcome.status == Status::Ok && trace.jobs.len() > 1 && matches!(placed, Placed::LogGops(_)) {
+            outcome.notes.push("under LogGOPS jobs share no link and no core, so none slows another".to_owned());
+        }
         Ok(outcome)
+    }
+
+    /// One run and no more.
+    pub(crate) fn time(&self, trace: &Trace, placed: &Placed) -> Result<Outcome> {
+        Ok(self.drive(Program::Traced(trace), placed, &mut Plain, &mut [], &|_| {})?.0)
+    }
+
+    /// Refuses a trace, or with `None` Rust actors, that the script was not made for. That reads the
+    /// whole trace, so it is left to whoever starts a series of runs.
+    pub(crate) fn check_origin(&self, trace: Option<&Trace>) -> Result<()> {
+        self.made_for.as_ref().map_or(Ok(()), |origin| origin.check(trace))
+    }
+
+    /// The ordering whose rules these are, or else MPI's.
+    pub(crate) fn named_ordering(&self) -> Ordering {
+        let weak = [Ordering::PerTag, Ordering::None].into_iter().find(|&weak| self.rules == weak.into());
+        weak.unwrap_or(Ordering::Mpi)
     }
 
     /// The machine that a trace would run on.
@@ -166,10 +206,7 @@ impl Simulation {
         progress: &dyn Fn(u64),
     ) -> Result<(Outcome, Vec<C::Time>)> {
         self.validate()?;
-        if self.made_for.as_ref().is_some_and(|digest| program.is_live() || *digest != program.trace().digest()) {
-            return Err(made_for_another_trace(None));
-        }
-        let disturbed = self.chance.jitter > 0.0 || self.chance.duplicate > 0.0 || *self.script != Script::default();
+        let disturbed = self.chance.jitter > 0.0 || self.chance.duplicate > 0.0 || !self.script.is_empty();
         let mut monitor = (self.check || disturbed || self.rules != Rules::MPI).then(Monitor::default);
         let mut matches = self.keeps_matches.then(Matches::default);
         let mut watching: Vec<&mut dyn Observer> = observers.iter_mut().map(|observer| &mut **observer as _).collect();
@@ -220,7 +257,7 @@ impl Simulation {
         Ok((outcome, ends))
     }
 
-    fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         let Chance { jitter, noise, duplicate, .. } = self.chance;
         let limits =
             [("jitter", jitter, MAX_QUANTITY), ("noise", noise, 1e6), ("probability of a duplicate", duplicate, 1.0)];
@@ -249,11 +286,24 @@ impl Simulation {
     }
 }
 
-/// The refusal of a witness, which may know the name of its own trace.
-pub(crate) fn made_for_another_trace(own: Option<&str>) -> Error {
-    let own = own.map_or(String::new(), |name| format!(", `{name}` as it was then"));
-    Error::new(format!("the witness was made for another trace{own}"))
-        .help("give the trace that it was made for, or explore this one to get a new witness")
+/// What a witness was made for.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    /// The trace's fingerprint. Rust actors have none.
+    pub(crate) digest: Option<String>,
+    pub(crate) name: Option<String>,
+}
+
+impl Origin {
+    /// Refuses any other trace. `None` stands for Rust actors.
+    pub(crate) fn check(&self, trace: Option<&Trace>) -> Result<()> {
+        if self.digest == trace.map(Trace::digest) {
+            return Ok(());
+        }
+        let own = self.name.as_ref().map_or(String::new(), |name| format!(", `{name}` as it was then"));
+        Err(Error::new(format!("the witness was made for another trace{own}"))
+            .help("give the trace that it was made for, or explore this one to get a new witness"))
+    }
 }
 
 /// Gathers the matches of the program's own messages.

@@ -94,9 +94,16 @@ impl Choices {
         }
     }
 
-    /// The witness of the run, which ended with `status`.
-    pub(crate) fn witness(mut self, trace: &Trace, is_live: bool, status: Status, ordering: Ordering) -> Witness {
-        let mut witness = Witness::new((!is_live).then(|| trace.digest()), status, ordering);
+    /// The witness of the run, which ended with `status`. Rust actors have no `digest`.
+    pub(crate) fn witness(
+        mut self,
+        trace: &Trace,
+        digest: Option<String>,
+        status: Status,
+        ordering: Ordering,
+    ) -> Witness {
+        let is_live = digest.is_none();
+        let mut witness = Witness::new(digest, status, ordering);
         let facts = Facts::of(trace);
         let is_cancel = |op: OpId| matches!(trace.op(op), Some(Op::Cancel { .. }));
         // A recorded result is followed by an exploration, and not by a replay.

@@ -33,6 +33,10 @@ use crate::policy::Buffering;
 use crate::protocol::{Program, Status};
 use crate::trace::Trace;
 
+/// Without another budget, no execution starts after this many operations. Unlike a time, that gives
+/// the same result on any computer.
+const MOST_OPERATIONS: u64 = 50_000_000;
+
 /// The settings of a search through every legal run.
 ///
 /// ```
@@ -56,6 +60,7 @@ pub struct Exploration {
     pub(crate) ordering: Ordering,
     pub(crate) rules: Rules,
     all: bool,
+    max_operations: Option<u64>,
     max_executions: Option<u64>,
     max_time: Option<Duration>,
 }
@@ -67,6 +72,7 @@ impl Default for Exploration {
             ordering: Ordering::Mpi,
             rules: Rules::MPI,
             all: false,
+            max_operations: Some(MOST_OPERATIONS),
             max_executions: None,
             max_time: None,
         }
@@ -97,12 +103,12 @@ impl Exploration {
 
     /// Gives up after this many executions.
     pub fn max_executions(self, executions: u64) -> Self {
-        Self { max_executions: Some(executions), ..self }
+        Self { max_operations: None, max_executions: Some(executions), ..self }
     }
 
     /// Gives up after this long. How far it gets then depends on the computer.
     pub fn max_time(self, time: Duration) -> Self {
-        Self { max_time: Some(time), ..self }
+        Self { max_operations: None, max_time: Some(time), ..self }
     }
 
     /// Searches the runs of a trace. Recorded wildcards are free; recorded tests and waits keep their

@@ -1,5 +1,6 @@
 //! The search: one execution after another, until the trail or the budget runs out.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
@@ -19,9 +20,6 @@ use crate::protocol::{Core, Program, Setup, Status};
 use crate::timing::Observer;
 use crate::trace::Trace;
 
-/// Without another budget, no execution starts after this many operations. Unlike a time, that gives
-/// the same result on any computer.
-const MOST_OPERATIONS: u64 = 50_000_000;
 /// The faults that get an explanation and a witness.
 const EXPLAINED: usize = 100;
 /// The good outcomes that are kept unless all are asked for.
@@ -44,6 +42,8 @@ struct Search<'s, 'p> {
     settings: &'s Exploration,
     program: Program<'p>,
     facts: Facts,
+    /// The trace's fingerprint, once a witness has needed it.
+    digest: OnceCell<String>,
     trail: Trail,
     lessons: Lessons,
     started: Instant,
@@ -65,16 +65,24 @@ impl<'s, 'p> Search<'s, 'p> {
     fn new(settings: &'s Exploration, program: Program<'p>) -> Self {
         let facts = if program.is_live() { Facts::default() } else { Facts::of(program.trace()) };
         let (trail, lessons) = Default::default();
-        Self { settings, program, facts, trail, lessons, started: Instant::now(), executions: 0, operations: 0 }
+        Self {
+            settings,
+            program,
+            facts,
+            digest: OnceCell::new(),
+            trail,
+            lessons,
+            started: Instant::now(),
+            executions: 0,
+            operations: 0,
+        }
     }
 
     fn is_within_budget(&self) -> bool {
-        match (self.settings.max_executions, self.settings.max_time) {
-            (None, None) => self.operations < MOST_OPERATIONS,
-            (most, time) => {
-                most.is_none_or(|most| self.executions < most) && time.is_none_or(|time| self.started.elapsed() < time)
-            }
-        }
+        let Exploration { max_operations, max_executions, max_time, .. } = *self.settings;
+        max_operations.is_none_or(|most| self.operations < most)
+            && max_executions.is_none_or(|most| self.executions < most)
+            && max_time.is_none_or(|time| self.started.elapsed() < time)
     }
 
     /// Runs the execution that the trail leads to. With `explain`, its finding gets a fault and a witness.
@@ -104,12 +112,13 @@ impl<'s, 'p> Search<'s, 'p> {
             matches.clear();
         }
         let trace = self.program.trace();
+        let digest = || (!self.program.is_live()).then(|| self.digest.get_or_init(|| trace.digest()).clone());
         let finding = Finding {
             status,
             matches,
             violations: monitor.map(|monitor| monitor.finish(trace, cut_short).0).unwrap_or_default(),
             fault,
-            witness: choices.map(|choices| choices.witness(trace, self.program.is_live(), status, ordering)),
+            witness: choices.map(|choices| choices.witness(trace, digest(), status, ordering)),
         };
         Ok(Executed { ending, finding, cancelled, met_truncation: status == Status::Truncation && !knew_truncation })
     }
@@ -150,8 +159,9 @@ impl<'s, 'p> Search<'s, 'p> {
 impl Exploration {
     /// As `run`, for any program. `progress` is told the number of executions.
     pub(crate) fn search(&self, mut program: Program<'_>, progress: &dyn Fn(u64)) -> Result<Explored> {
+        let started = Instant::now();
         let mut explored = self.gather(program.reborrow(), progress)?;
-        explored.verdict = verdict::in_words(self, program, &explored)?;
+        explored.verdict = verdict::in_words(self, program, &explored, started)?;
         Ok(explored)
     }
 

@@ -1,6 +1,8 @@
 //! What a search found, in words.
 
-use super::{Exploration, Explored, Finding, Race};
+use std::time::Instant;
+
+use super::{Exploration, Explored, Finding, MOST_OPERATIONS, Race};
 use crate::base::error::Result;
 use crate::base::ids::OpId;
 use crate::base::units::counted;
@@ -12,7 +14,13 @@ const SIDE_SEARCH: u64 = 2000;
 /// The most senders named for one race.
 const NAMED: usize = 6;
 
-pub(super) fn in_words(settings: &Exploration, mut program: Program<'_>, explored: &Explored) -> Result<String> {
+/// `started` is when the search began.
+pub(super) fn in_words(
+    settings: &Exploration,
+    mut program: Program<'_>,
+    explored: &Explored,
+    started: Instant,
+) -> Result<String> {
     let Some(finding) = explored.first_fault() else {
         return Ok(without_fault(settings, &program, explored));
     };
@@ -29,8 +37,7 @@ pub(super) fn in_words(settings: &Exploration, mut program: Program<'_>, explore
         format!("the wildcard {} races between {}, and gets {taken}", cite(race.recv), senders(race, cite))
     });
     let mut is_safe_with = |buffering| -> Result<bool> {
-        let budget = settings.max_executions.map_or(SIDE_SEARCH, |most| most.min(SIDE_SEARCH));
-        let side = settings.clone().buffering(buffering).all(false).max_executions(budget);
+        let side = side_search(settings, buffering, started);
         Ok(settings.buffering == Buffering::Any && side.gather(program.reborrow(), &|_| {})?.is_safe())
     };
     let dependence = match (is_safe_with(Buffering::Zero)?, is_safe_with(Buffering::Infinite)?) {
@@ -45,6 +52,18 @@ pub(super) fn in_words(settings: &Exploration, mut program: Program<'_>, explore
         (None, Some(race)) => format!("unsafe: the program can {outcome}; {race}"),
         (None, None) => format!("unsafe: the program can {outcome}"),
     })
+}
+
+/// A search under one buffering. It only words the verdict, so it keeps within every budget at once.
+fn side_search(settings: &Exploration, buffering: Buffering, started: Instant) -> Exploration {
+    Exploration {
+        buffering,
+        all: false,
+        max_operations: settings.max_operations.or(Some(MOST_OPERATIONS)),
+        max_executions: Some(settings.max_executions.map_or(SIDE_SEARCH, |most| most.min(SIDE_SEARCH))),
+        max_time: settings.max_time.map(|time| time.saturating_sub(started.elapsed())),
+        ..*settings
+    }
 }
 
 fn without_fault(settings: &Exploration, program: &Program<'_>, explored: &Explored) -> String {
@@ -91,4 +110,29 @@ fn senders(race: &Race, cite: impl Fn(OpId) -> String) -> String {
 /// Live ranks rewrite their trace in every execution, so their operations get no file and line.
 fn cite(program: &Program<'_>, op: OpId) -> String {
     if program.is_live() { op.to_string() } else { program.trace().cite(op) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::trace::Trace;
+
+    #[test]
+    fn wording_the_verdict_keeps_to_the_budget_of_operations() {
+        // The crossed sends deadlock at once unless buffered. Showing that buffering is safe takes two executions.
+        let trace = Trace::parse(
+            r#"{"mpisim_trace":1,"ranks":3}
+               {"rank":0,"op":"send","to":1,"bytes":8}
+               {"rank":0,"op":"recv","from":"any"}
+               {"rank":0,"op":"recv","from":"any"}
+               {"rank":1,"op":"send","to":0,"bytes":8}
+               {"rank":1,"op":"recv","from":0}
+               {"rank":2,"op":"send","to":0,"bytes":8}"#,
+        )
+        .unwrap();
+        let verdict =
+            |most| Exploration { max_operations: Some(most), ..Exploration::new() }.run(&trace).unwrap().verdict;
+        assert!(verdict(1000).starts_with("depends on buffering"));
+        assert!(verdict(1).starts_with("unsafe"));
+    }
 }

@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::files::{Contents, write_atomically};
 use crate::base::ids::OpId;
 use crate::base::limits::MAX_SETTINGS_BYTES;
-use crate::engine::{Match, Simulation, made_for_another_trace};
+use crate::engine::{Match, Origin, Simulation};
 use crate::matching::{Ordering, Pin};
 use crate::policy::{Buffering, Decision, Milestone, Script};
 use crate::protocol::Status;
@@ -108,16 +108,17 @@ impl Witness {
         self.status
     }
 
+    fn origin(&self) -> Origin {
+        Origin { digest: self.digest.clone(), name: self.trace.clone() }
+    }
+
     /// Refuses a trace other than the one that it was made for.
     pub(crate) fn check_against(&self, trace: &Trace) -> Result<()> {
-        if self.digest.as_ref().is_some_and(|digest| *digest == trace.digest()) {
-            return Ok(());
-        }
-        Err(made_for_another_trace(self.trace.as_deref()))
+        self.origin().check(Some(trace))
     }
 
     /// Its choices, but for its ordering and its `buffering`.
-    pub(crate) fn script(&self) -> Script {
+    fn script(&self) -> Script {
         let taken = self.matches.iter().map(|found| (found.recv, Pin::Send(found.send)));
         Script {
             pins: taken.chain(self.unmatched.iter().map(|&op| (op, Pin::Nothing))).collect(),
@@ -160,7 +161,12 @@ impl Simulation {
     /// Makes a witness's choices, and so reaches its outcome on any machine. That sets the ordering
     /// and the buffering, and collectives only synchronise. A run refuses any other trace.
     pub fn replay(self, witness: &Witness) -> Self {
+        Self { made_for: Some(witness.origin()), ..self.follow(witness) }
+    }
+
+    /// As `replay`, for a witness that has been checked against the trace, so that no run hashes it again.
+    pub(crate) fn follow(self, witness: &Witness) -> Self {
         let fixed = self.ordering(witness.ordering).buffering(witness.buffering).follow_recording(false);
-        Self { script: Arc::new(witness.script()), made_for: witness.digest.clone(), ..fixed }
+        Self { script: Arc::new(witness.script()), made_for: None, ..fixed }
     }
 }

@@ -8,6 +8,7 @@ mod load;
 pub(crate) mod machine;
 pub(crate) mod native;
 mod otf2;
+mod save;
 pub(crate) mod simgrid;
 pub(crate) mod table;
 mod workload;

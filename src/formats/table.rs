@@ -126,7 +126,6 @@ impl<'t> Value<'t> {
         self.value.span()
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn flag(self) -> Result<bool> {
         self.value.get_ref().as_bool().ok_or_else(|| self.expected("true or false"))
     }

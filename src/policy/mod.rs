@@ -9,7 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use draws::Draws;
-pub(crate) use plan::{Chance, Plan, recorded_answer};
+pub(crate) use plan::{Chance, Plan, cannot_be_carried_out, recorded_answer};
 pub(crate) use script::{Decision, Milestone, Protocol, Restart, Script};
 
 /// Whether a standard send is complete before it is matched.

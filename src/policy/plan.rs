@@ -26,6 +26,13 @@ pub(crate) struct Chance {
     pub(crate) duplicate: f64,
 }
 
+impl Chance {
+    /// Whether the seed can change a run's outcome.
+    pub(crate) fn is_random(&self) -> bool {
+        self.jitter != 0.0 || self.noise != 0.0 || self.duplicate != 0.0 || self.buffering == Some(Buffering::Any)
+    }
+}
+
 /// A second copy comes up to this many nanoseconds after the first, or up to the jitter if that is more.
 const COPY_LAG: f64 = 10_000.0;
 
@@ -139,7 +146,7 @@ impl<'a> Plan<'a> {
         let is_unsent =
             |&send: &OpId| !(self.reached[&Milestone::Sent(send)] || self.script.synchronising && send.part > 0);
         if let Some(send) = directed(self.script).find(is_unsent) {
-            return Err(cannot(format!("it directs the message {send}, which is never sent")));
+            return Err(cannot_be_carried_out(format!("it directs the message {send}, which is never sent")));
         }
         Ok(self.waived.first().map(|first| {
             let results = counted(self.waived.len(), "recorded result");
@@ -159,9 +166,9 @@ fn directed(script: &Script) -> impl Iterator<Item = OpId> {
         .copied()
 }
 
-fn cannot(why: String) -> Error {
+pub(crate) fn cannot_be_carried_out(why: impl std::fmt::Display) -> Error {
     Error::new(format!("the script cannot be carried out: {why}"))
-        .help("check its operations against the trace; `mpisim run --log` shows what happens to each")
+        .help("check its steps against the trace; `--log` shows how far the run comes")
 }
 
 /// The send or receive that was last started in the slot that `cancel` names.
@@ -264,7 +271,7 @@ impl Policy for Plan<'_> {
             Obstacle::Hold(_) => never(self.script.holds.get(&op)).map(|never| format!("{op} is held {never}")),
         };
         if let Some(why) = why {
-            return Err(cannot(why));
+            return Err(cannot_be_carried_out(why));
         }
         self.cancelled.remove(&op);
         self.waived.push(op);

@@ -36,6 +36,13 @@ pub(crate) struct Script {
     pub(crate) synchronising: bool,
 }
 
+impl Script {
+    /// Whether it leaves every choice open.
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 /// The result of a wait, test, nonblocking probe or cancel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected true, false or a list of operations")]

@@ -1,51 +1,65 @@
 //! Streams a run's whole timeline in the Trace Event format, which Perfetto opens.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::strokes::{Arrow, Canvas, Mark, Strokes, right_edge};
 use crate::analysis::path::{Span, Spans, State};
+use crate::base::error::Result;
+use crate::base::files::write_atomically;
 use crate::base::ids::{OpId, Rank};
-use crate::engine::Outcome;
-use crate::platform::Placed;
+use crate::engine::{Outcome, Simulation};
 use crate::protocol::words;
 use crate::timing::Observer;
 use crate::trace::Trace;
 
 const VERSION: u32 = 1;
 
-/// Each job is a process, and each rank a thread.
-pub(crate) struct Perfetto<'t>(Strokes<'t, Stream<'t>>);
-
-impl<'t> Perfetto<'t> {
-    pub(crate) fn begin(trace: &'t Trace, placed: &'t Placed, out: &'t mut dyn Write) -> io::Result<Self> {
-        let about = json!({"mpisim_timeline": VERSION, "mpisim": env!("CARGO_PKG_VERSION")});
-        write!(out, r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#)?;
-        let name = |kind: &str, rank: Rank, args: Value| {
-            let (pid, tid) = track(trace, rank);
-            json!({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": args})
-        };
-        let first = trace.jobs.first().map_or("MPI", |job| &job.name);
-        write!(out, "\n{}", name("process_name", 0, json!({"name": first})))?;
-        for job in trace.jobs.iter().skip(1) {
-            write!(out, ",\n{}", name("process_name", job.ranks.start, json!({"name": job.name})))?;
-        }
-        for rank in 0..trace.ranks() {
-            write!(out, ",\n{}", name("thread_name", rank, json!({"name": words::peer(trace, rank)})))?;
-            write!(out, ",\n{}", name("thread_sort_index", rank, json!({"sort_index": rank})))?;
-        }
-        Ok(Self(Strokes::new(trace, placed, Stream { trace, out, flows: 0, result: Ok(()) })))
+impl Simulation {
+    /// As [`run`](Self::run), and writes the whole timeline for Perfetto, through gzip if the name ends in `.gz`.
+    /// Each job is a process, and each rank a thread.
+    pub fn perfetto(&self, trace: &Trace, path: impl AsRef<Path>) -> Result<Outcome> {
+        record(self, trace, path.as_ref(), |timeline| self.observe(trace, &mut [timeline], &|_| {}))
     }
+}
 
-    pub(crate) fn observer(&mut self) -> &mut (dyn Observer + 't) {
-        &mut self.0
-    }
+/// Writes the timeline of the run that `run` makes with the observer that it is given.
+pub(crate) fn record(
+    simulation: &Simulation,
+    trace: &Trace,
+    path: &Path,
+    run: impl FnOnce(&mut dyn Observer) -> Result<Outcome>,
+) -> Result<Outcome> {
+    let placed = simulation.place(trace)?;
+    write_atomically(path, |out| {
+        begin(trace, out)?;
+        let mut strokes = Strokes::new(trace, &placed, Stream { trace, out, flows: 0, result: Ok(()) });
+        let outcome = run(&mut strokes).map_err(io::Error::other)?;
+        let stream = strokes.finish(right_edge(&outcome));
+        stream.result.and_then(|()| writeln!(stream.out, "\n]}}")).map(|()| outcome)
+    })
+}
 
-    pub(crate) fn finish(self, outcome: &Outcome) -> io::Result<()> {
-        let stream = self.0.finish(right_edge(outcome));
-        stream.result.and_then(|()| writeln!(stream.out, "\n]}}"))
+/// Opens the list of events, and names the processes and threads.
+fn begin(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
+    let about = json!({"mpisim_timeline": VERSION, "mpisim": env!("CARGO_PKG_VERSION")});
+    write!(out, r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#)?;
+    let name = |kind: &str, rank: Rank, args: Value| {
+        let (pid, tid) = track(trace, rank);
+        json!({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": args})
+    };
+    let first = trace.jobs.first().map_or("MPI", |job| &job.name);
+    write!(out, "\n{}", name("process_name", 0, json!({"name": first})))?;
+    for job in trace.jobs.iter().skip(1) {
+        write!(out, ",\n{}", name("process_name", job.ranks.start, json!({"name": job.name})))?;
     }
+    for rank in 0..trace.ranks() {
+        write!(out, ",\n{}", name("thread_name", rank, json!({"name": words::peer(trace, rank)})))?;
+        write!(out, ",\n{}", name("thread_sort_index", rank, json!({"sort_index": rank})))?;
+    }
+    Ok(())
 }
 
 /// A rank's process and thread. Viewers keep 0 for the kernel, and take a thread that has its

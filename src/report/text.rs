@@ -2,21 +2,61 @@
 
 use std::fmt;
 
-use super::figures::{is_noticeable, percent};
+use serde::Serialize;
+
+use super::shares::{is_noticeable, percent};
 use crate::analysis::path::{Analysis, Parts, State, Times};
-use crate::base::units::{counted, show_bytes, show_time};
+use crate::base::error::Result;
+use crate::base::units::{NS_PER_SECOND, counted, show_bytes, show_time};
+use crate::engine::Simulation;
 use crate::protocol::words;
 use crate::trace::Trace;
 
-pub(crate) struct PathText<'a> {
-    pub(crate) analysis: &'a Analysis,
-    pub(crate) trace: &'a Trace,
+/// Where a run's time goes: its critical path, each rank's waiting, and the busiest links.
+///
+/// Its `Display` is tables for people, and it serialises as `critical_path` of `mpisim run --json`.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct CriticalPath<'t> {
+    pub(crate) analysis: Analysis,
+    #[serde(skip)]
+    trace: &'t Trace,
+}
+
+impl Simulation {
+    /// Finds the critical path, which takes two runs.
+    ///
+    /// ```
+    /// use mpisim::{Machine, Simulation, Trace};
+    ///
+    /// let trace = Trace::parse("num_ranks 2\nrank 0 {\nsend 1b to 1\n}\nrank 1 {\nrecv 1b from 0\n}")?;
+    /// let path = Simulation::new().machine(Machine::loggops("L=3us,o=500")?).critical_path(&trace)?;
+    /// assert!(path.parts().any(|part| part == ("latency", 3e-6)));
+    /// # Ok::<(), mpisim::Error>(())
+    /// ```
+    pub fn critical_path<'t>(&self, trace: &'t Trace) -> Result<CriticalPath<'t>> {
+        CriticalPath::find(self, trace, &|_| {})
+    }
+}
+
+impl<'t> CriticalPath<'t> {
+    /// `progress` counts to twice the trace's operations.
+    pub(crate) fn find(simulation: &Simulation, trace: &'t Trace, progress: &dyn Fn(u64)) -> Result<Self> {
+        simulation.check_origin(Some(trace))?;
+        let analysis = Analysis::of(simulation, trace, &simulation.place(trace)?, &mut |_| {}, progress)?;
+        Ok(Self { analysis, trace })
+    }
+
+    /// The seconds of `compute`, `latency`, `bandwidth` and the other parts, which add up to the makespan.
+    pub fn parts(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        self.analysis.parts.named().map(|(name, ns)| (name, ns / NS_PER_SECOND))
+    }
 }
 
 /// The rows of each list.
 const SHOWN: usize = 5;
 
-impl fmt::Display for PathText<'_> {
+impl fmt::Display for CriticalPath<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.path(out)?;
         self.waiting(out)?;
@@ -28,9 +68,9 @@ impl fmt::Display for PathText<'_> {
     }
 }
 
-impl PathText<'_> {
+impl CriticalPath<'_> {
     fn path(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Analysis { parts: all, by_rank, by_call, by_line, .. } = self.analysis;
+        let Analysis { parts: all, by_rank, by_call, by_line, .. } = &self.analysis;
         let costs: Vec<&str> = all.named().filter(|part| is_noticeable(part.1, all.total())).map(|it| it.0).collect();
         let row = |name: String, parts: &Parts| {
             let shown = parts.named().filter(|part| costs.contains(&part.0)).map(|part| time(part.1, all.total()));

@@ -13,9 +13,10 @@ use crate::base::limits::MAX_SETTINGS_BYTES;
 const MAX_SNIFFED_BYTES: u64 = 1 << 20;
 
 /// Each named file, and the scenarios under each named folder in the order of their names. None comes twice.
-pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub fn find(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<PathBuf>> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-    let mut stack: Vec<(PathBuf, bool)> = paths.iter().rev().map(|path| (path.clone(), true)).collect();
+    let mut stack: Vec<(PathBuf, bool)> = paths.into_iter().map(|path| (path.as_ref().to_owned(), true)).collect();
+    stack.reverse();
     while let Some((path, is_named)) = stack.pop() {
         let unreadable = |cause: io::Error| {
             Error::new(format!("cannot read `{}`: {cause}", path.display())).help("check the path and its permissions")

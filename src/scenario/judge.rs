@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use super::expect::Claim;
 use super::moment::{Chronicle, Moment};
-use super::read::ORDERINGS;
 use super::run::Run;
 use super::{Cause, Runs, Scenario};
 use crate::base::error::Error;
@@ -14,11 +13,16 @@ use crate::base::units::counted;
 use crate::engine::{Outcome, Simulation};
 use crate::explore::{Exploration, Witness};
 use crate::matching::Rules;
-use crate::timing::Observer;
+use crate::policy::cannot_be_carried_out;
 
-pub(crate) enum Verdict {
+/// What a scenario came to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[must_use = "a failure is only a value: call `assert_passed`"]
+pub enum Verdict {
     /// With what was covered, if that was more than one run.
     Passed(Option<String>),
+    /// An expectation is not met.
     Failed(Failure),
     /// An exploration's budget ran out before an answer.
     Incomplete(Failure),
@@ -27,13 +31,15 @@ pub(crate) enum Verdict {
 }
 
 /// Why a scenario did not pass.
-pub(crate) struct Failure {
-    /// Whole lines, the first of which can stand alone.
-    pub(crate) why: String,
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Whole lines for people, the first of which can stand alone.
+    pub why: String,
     /// The seed that shows it, where one does.
-    pub(crate) seed: Option<u64>,
-    /// The run that shows it, where one does.
-    pub(crate) run: Option<Box<Simulation>>,
+    pub seed: Option<u64>,
+    /// The run of the [scenario's trace](Scenario::trace) that shows it, where one does.
+    pub run: Option<Box<Simulation>>,
 }
 
 impl Failure {
@@ -47,7 +53,16 @@ impl Failure {
 }
 
 impl Verdict {
-    pub(crate) fn failure(&self) -> Option<&Failure> {
+    /// Panics with the reason unless the scenario passed.
+    #[track_caller]
+    pub fn assert_passed(&self) {
+        if let Some(failure) = self.failure() {
+            panic!("{}", failure.why.trim_end());
+        }
+    }
+
+    /// Why it did not pass, unless it did.
+    pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Passed(_) => None,
             Self::Failed(failure) | Self::Incomplete(failure) | Self::Error(failure) => Some(failure),
@@ -61,12 +76,15 @@ impl From<Error> for Verdict {
     }
 }
 
-const SCRIPT_REMEDY: &str = "check its steps against the trace; `--log` shows how far the run comes";
-
 /// Going on is `Ok`, and a verdict ends the matter.
 type Step<T = ()> = Result<T, Verdict>;
 
 impl Scenario {
+    /// Carries out its runs, and holds them against what it expects.
+    pub fn run(&self) -> Verdict {
+        self.judge(None)
+    }
+
     /// With `only`, a scenario that has seeds runs that one alone, and is held only to what every run must meet.
     pub(crate) fn judge(&self, only: Option<u64>) -> Verdict {
         let judged = match (only, &self.runs) {
@@ -85,7 +103,7 @@ impl Scenario {
         match &self.runs {
             Runs::One => Some(simulation),
             Runs::Seeds(seeds) => Some(simulation.seed(only.unwrap_or(*seeds.start()))),
-            Runs::Explored(_, witness) => witness.as_ref().map(|witness| simulation.replay(witness)),
+            Runs::Explored(_, witness) => witness.as_ref().map(|witness| simulation.follow(witness)),
         }
     }
 
@@ -237,16 +255,10 @@ impl<'s> Trial<'s> {
             _ => None,
         });
         let mut chronicle = Chronicle::of(ordered.flatten().chain(promises()));
-        let outcome = simulation.observe(&self.scenario.trace, &mut [&mut chronicle as &mut dyn Observer], &|_| {});
-        let outcome = outcome.map_err(|error| match error.message().starts_with("the script") {
-            true => error.help(SCRIPT_REMEDY),
-            false => error,
-        })?;
+        let trace = &self.scenario.trace;
+        let outcome = simulation.diagnose(trace, &simulation.place(trace)?, &mut [&mut chronicle], &|_| {})?;
         match promises().find(|&moment| chronicle.place(moment).is_none()) {
-            Some(moment) => {
-                Err(Error::new(format!("the script cannot be carried out: the run ends before `{moment}`"))
-                    .help(SCRIPT_REMEDY))
-            }
+            Some(moment) => Err(cannot_be_carried_out(format_args!("the run ends before `{moment}`"))),
             None => Ok((outcome, chronicle)),
         }
     }
@@ -254,15 +266,13 @@ impl<'s> Trial<'s> {
     fn explore(&mut self, mut exploration: Exploration, witness: Option<&Witness>) -> Step<String> {
         let Scenario { trace, expected, .. } = self.scenario;
         let plain = self.simulation.clone();
-        let replay = |witness: &Witness| Simulation { rules: plain.rules, ..plain.clone().replay(witness) };
+        let replay = |witness: &Witness| Simulation { rules: plain.rules, ..plain.clone().follow(witness) };
         // Under another ordering its choices may be impossible.
         if let Some(simulation) = witness.filter(|it| Rules::from(it.ordering) == plain.rules).map(replay) {
             let (outcome, chronicle) = self.simulate(&simulation)?;
             self.weigh(&Run::timed(&outcome, &chronicle), |failure| failure.shown_by(Some(simulation)))?;
         }
-        if let Some(&(_, ordering)) = ORDERINGS.iter().find(|&&(_, ordering)| Rules::from(ordering) == plain.rules) {
-            exploration = exploration.ordering(ordering);
-        }
+        exploration = exploration.ordering(plain.named_ordering());
         exploration.rules = plain.rules;
         let lists_all = !expected.is_safety_alone() || self.wanted != Cause::Any;
         let explored = exploration.clone().all(lists_all).run(trace)?;

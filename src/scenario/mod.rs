@@ -1,4 +1,15 @@
 //! Scenario files: a trace, a machine, a disturbance and what is expected. `docs/scenarios.md` describes them.
+//!
+//! This runs a folder of them from a Rust test, as `mpisim test` does from a shell:
+//!
+//! ```
+//! use mpisim::scenario::{Scenario, find};
+//!
+//! for path in find(["traces/overtaking"])? {
+//!     Scenario::load(path)?.run().assert_passed();
+//! }
+//! # Ok::<(), mpisim::Error>(())
+//! ```
 
 mod bounds;
 mod expect;
@@ -9,15 +20,17 @@ mod names;
 mod read;
 mod run;
 mod script;
+pub(crate) mod setting;
 #[cfg(test)]
 mod tests;
-mod write;
+#[cfg(feature = "cli")]
+pub(crate) mod write;
 
+use std::fmt;
 use std::ops::RangeInclusive;
 
-pub(crate) use find::find;
-pub(crate) use judge::{Failure, Verdict};
-pub(crate) use write::{Draft, Pinned};
+pub use find::find;
+pub use judge::{Failure, Verdict};
 
 use crate::engine::Simulation;
 use crate::explore::{Exploration, Witness};
@@ -30,7 +43,7 @@ use moment::Moment;
 const VERSION_KEY: &str = "mpisim_scenario";
 
 /// A scenario that has been read and checked against its trace.
-pub(crate) struct Scenario {
+pub struct Scenario {
     pub(crate) trace: Trace,
     /// The machine, the ordering, the script and what is left to the seed.
     simulation: Simulation,
@@ -41,8 +54,25 @@ pub(crate) struct Scenario {
     should_fail: Option<Cause>,
     /// The weak orderings under which some run must have a violation.
     broken_by: Vec<Ordering>,
-    /// What was assumed or passed over.
-    pub(crate) notes: Vec<String>,
+    notes: Vec<String>,
+}
+
+impl Scenario {
+    /// The trace that it holds or names.
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    /// What was assumed or passed over. Show these to whoever reads the verdict.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+}
+
+impl fmt::Debug for Scenario {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Scenario").field("simulation", &self.simulation).finish_non_exhaustive()
+    }
 }
 
 /// The runs that a scenario's expectations are about.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use toml::de::DeTable;
 
+use super::setting::{split_setting, with_cfg};
 use super::{Cause, Runs, Scenario, VERSION_KEY, expect, script};
 use crate::base::error::{Error, Result};
 use crate::base::files::Contents;
@@ -38,13 +39,15 @@ pub(super) const FORMATS: [(&str, Format); 5] = [
 ];
 pub(super) const UNNAMED_SOURCES: [(&str, UnnamedSource); 2] =
     [("any", UnnamedSource::Any), ("null", UnnamedSource::Null)];
-pub(super) const ORDERINGS: [(&str, Ordering); 3] =
+const ORDERINGS: [(&str, Ordering); 3] =
     [("mpi", Ordering::Mpi), ("per-tag", Ordering::PerTag), ("none", Ordering::None)];
 const BUFFERINGS: [(&str, Buffering); 3] =
     [("zero", Buffering::Zero), ("infinite", Buffering::Infinite), ("any", Buffering::Any)];
 
 impl Scenario {
-    pub(crate) fn load(path: &Path) -> Result<Self> {
+    /// Reads a scenario's file, and the files that it names.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
         Self::parse(&Contents::read_at_most(path, MAX_SETTINGS_BYTES)?.text(), path)
     }
 
@@ -108,7 +111,7 @@ impl Reader<'_> {
                     "if the program has changed, put `explore = true` in its place, which covers every choice",
                 )));
             }
-            simulation = simulation.replay(witness);
+            simulation = simulation.follow(witness);
             self.seeds(&simulation)?
         } else {
             self.seeds(&simulation)?
@@ -217,15 +220,11 @@ impl Reader<'_> {
         let mut machine = platform.or(loggops).unwrap_or_else(|| Machine::default_for(trace));
         type Change<'c> = &'c dyn Fn(Machine, &str) -> Result<Machine>;
         let changes: [(&str, Change); 5] = [
-            ("cfg", &|machine, settings| {
-                settings.split_whitespace().try_fold(machine, |machine, setting| {
-                    split(setting, ':', "smpi/os:1e-6").and_then(|(key, value)| machine.cfg(key, value))
-                })
-            }),
+            ("cfg", &with_cfg),
             ("hostfile", &|machine, name| machine.hostfile(self.beside(name))),
             ("map_by", &Machine::map_by),
             ("bind_to", &Machine::bind_to),
-            ("set", &|machine, text| split(text, '=', "latency=2us").and_then(|(name, to)| machine.set(name, to))),
+            ("set", &|machine, text| split_setting(text).and_then(|(name, to)| machine.set(name, to))),
         ];
         for (key, change) in changes {
             self.outer(key, |value| {
@@ -277,7 +276,7 @@ impl Reader<'_> {
     fn seeds(&self, simulation: &Simulation) -> Result<Runs> {
         let one = self.root.optional("seed", |value| seed(&value.word()?).map(|seed| seed..=seed))?;
         let seeds = one.or(self.root.optional("seeds", |range| seeds(&range.word()?))?);
-        if is_random(simulation) {
+        if simulation.chance.is_random() {
             return Ok(Runs::Seeds(seeds.unwrap_or(0..=0)));
         }
         match self.root.get("seeds").or(self.root.get("seed")) {
@@ -288,18 +287,6 @@ impl Reader<'_> {
             None => Ok(Runs::One),
         }
     }
-}
-
-/// Whether its seed can change a run's outcome.
-pub(super) fn is_random(simulation: &Simulation) -> bool {
-    let chance = simulation.chance;
-    chance.jitter > 0.0 || chance.noise > 0.0 || chance.duplicate > 0.0 || chance.buffering == Some(Buffering::Any)
-}
-
-fn split<'s>(setting: &'s str, sign: char, example: &str) -> Result<(&'s str, &'s str)> {
-    setting.split_once(sign).ok_or_else(|| {
-        Error::new(format!("`{setting}` has no `{sign}` before a value")).help(format!("write it like \"{example}\""))
-    })
 }
 
 fn seed(text: &str) -> Result<u64> {

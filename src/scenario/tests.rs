@@ -8,7 +8,7 @@ use crate::matching::Rules;
 /// Asserts that the scenario passes, and that under `rules` the monitor sees one operation overtake another.
 #[track_caller]
 fn assert_needs(name: &str, rules: Rules) {
-    let scenario = Scenario::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("traces").join(name)).unwrap();
+    let scenario = Scenario::load(Path::new(env!("CARGO_MANIFEST_DIR")).join("traces").join(name)).unwrap();
     assert!(scenario.judge_under(Rules::MPI).is_ok());
     let Err(Verdict::Failed(failure)) = scenario.judge_under(rules) else {
         panic!("{name} does not fail under {rules:?}");

@@ -4,12 +4,12 @@ use std::fmt::Write;
 use std::path::{Component, Path, PathBuf};
 
 use super::VERSION_KEY;
-use super::read::{FORMATS, ORDERINGS, UNNAMED_SOURCES, is_random};
+use super::read::{FORMATS, UNNAMED_SOURCES};
 use crate::base::error::{Error, Result};
 use crate::engine::{Outcome, Simulation};
 use crate::explore::Witness;
 use crate::formats::ReadOptions;
-use crate::matching::Rules;
+use crate::matching::Ordering;
 use crate::policy::{Buffering, Chance};
 use crate::protocol::Status;
 
@@ -36,8 +36,7 @@ pub(crate) struct Draft {
 impl Draft {
     /// Begins the scenario that will be the file `output`.
     pub(crate) fn new(output: &Path, trace: &Path, options: &ReadOptions) -> Result<Self> {
-        let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut draft = Self { folder: resolve(folder)?, keys: String::new() };
+        let mut draft = Self { folder: folder_of(output)?, keys: String::new() };
         draft.file("trace", trace)?;
         draft.text("format", options.format.map(|format| name(&FORMATS, format)));
         options.ranks.into_iter().for_each(|ranks| draft.key("np", i64::from(ranks)));
@@ -62,8 +61,7 @@ impl Draft {
     /// Names a file by its way from the scenario, so that both can move together.
     pub(crate) fn file(&mut self, key: &str, path: &Path) -> Result<()> {
         // The file itself may be a link, beside which an index or an archive has its other files.
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let path = resolve(folder)?.join(path.file_name().unwrap_or_default());
+        let path = folder_of(path)?.join(path.file_name().unwrap_or_default());
         let shared = self.folder.components().zip(path.components()).take_while(|(one, other)| one == other).count();
         let up = self.folder.components().skip(shared).map(|_| Component::ParentDir);
         let way = if shared > 1 { up.chain(path.components().skip(shared)).collect() } else { path };
@@ -90,7 +88,7 @@ impl Draft {
     }
 
     fn witness(&mut self, witness: &Witness, buffering: Option<Buffering>) -> &'static str {
-        self.ordering(witness.ordering.into());
+        self.ordering(witness.ordering);
         self.text("buffering", buffering);
         self.key("explore", true);
         let line = serde_json::to_string(witness).ok().filter(|line| line.len() <= LONGEST_LINE);
@@ -100,23 +98,22 @@ impl Draft {
 
     fn run(&mut self, simulation: &Simulation) -> &'static str {
         let Chance { draws, buffering, jitter, noise, duplicate } = simulation.chance;
-        self.ordering(simulation.rules);
+        self.ordering(simulation.named_ordering());
         self.text("buffering", buffering);
         self.text("jitter", (jitter > 0.0).then(|| exact_time(jitter)));
         for (key, amount) in [("noise", noise), ("duplicate", duplicate)] {
             (amount > 0.0).then(|| self.key(key, amount));
         }
         (!simulation.follows_recording).then(|| self.key("ignore_recorded", true));
-        if !is_random(simulation) {
+        if !simulation.chance.is_random() {
             return "this run ends well";
         }
         self.key("seeds", format!("{} to {}", draws.seed, draws.seed.saturating_add(MORE_SEEDS)));
         "the seed that failed, and those after it, end well"
     }
 
-    fn ordering(&mut self, rules: Rules) {
-        let weak = ORDERINGS[1..].iter().find(|&&(_, ordering)| Rules::from(ordering) == rules);
-        self.text("ordering", weak.map(|(name, _)| name));
+    fn ordering(&mut self, ordering: Ordering) {
+        self.text("ordering", (ordering != Ordering::Mpi).then_some(ordering));
     }
 }
 
@@ -131,7 +128,9 @@ fn exact_time(ns: f64) -> String {
     format!("{}{unit}", ns / size)
 }
 
-fn resolve(folder: &Path) -> Result<PathBuf> {
+/// Without links.
+fn folder_of(file: &Path) -> Result<PathBuf> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     folder.canonicalize().map_err(|cause| {
         Error::new(format!("cannot find the folder `{}`: {cause}", folder.display())).help("make it first")
     })

@@ -156,6 +156,6 @@ fn a_refusal_keeps_the_old_file() {
     let barrier = |rank| format!(r#"{{"rank":{rank},"op":"barrier"}}"#);
     let scratch = native(2, &[r#"{"rank":0,"op":"recv","from":1,"tag":"any"}"#, &barrier(0), &barrier(1)]);
     scratch.mpisim("convert a.jsonl -o b.goal").exits(2).says("receive of any tag");
-    scratch.mpisim("convert a.jsonl -o ./a.jsonl").exits(2).says("the trace itself");
+    scratch.mpisim("convert a.jsonl -o ./a.jsonl").exits(2).says("would replace");
     scratch.mpisim("convert a.jsonl -o b.txt --speed 1Gf").exits(2).says("GOAL only");
 }

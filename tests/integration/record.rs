@@ -108,7 +108,7 @@ fn what_would_waste_a_run_is_refused_first() {
         ("-o t -- ./mpirun.mpich -np 2 app", "/mpicc.mpich`"),
         ("-o t --mpicc ./absent -- ./mpirun.mpich app", "cannot find the MPI compiler wrapper `./absent`"),
         ("-o t --mpicc ./broken -- ./mpirun.mpich app", "gcc: not found"),
-        ("-o absent/t --mpicc ./broken -- ./mpirun.mpich app", "cannot write in `absent`"),
+        ("-o absent/t --mpicc ./broken -- ./mpirun.mpich app", "no such folder"),
         ("-o . --mpicc ./broken -- ./mpirun.mpich app", "is a folder"),
         ("-o t --recover .", "holds no rank's spool"),
     ] {

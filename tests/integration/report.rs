@@ -34,9 +34,12 @@ fn report(scratch: &Scratch, arguments: &str, code: i32) -> String {
     scratch.read("page.html")
 }
 
+fn timeline_text(page: &str) -> &str {
+    page.split_once(r#"id="timeline-data">"#).unwrap().1.split_once("</script>").unwrap().0
+}
+
 fn timeline(page: &str) -> Value {
-    let (_, data) = page.split_once(r#"id="timeline-data">"#).unwrap();
-    serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap()
+    serde_json::from_str(timeline_text(page)).unwrap()
 }
 
 #[track_caller]
@@ -76,7 +79,7 @@ fn a_page_opens_with_its_conclusion_and_is_the_same_each_time() {
     // 5% of 6210 ns is 310.5 ns, and the path holds one latency.
     let conclusion = "<h1>The run takes 6.21\u{a0}us: 80.5% of its critical path is compute, ranks wait 53.9% of their time, \
                       and latency can rise from 1\u{a0}us to 1.31";
-    assert_holds(&page, &[conclusion, r#"data-mpisim-report="1""#, "the simulation is +24.2%"]);
+    assert_holds(&page, &[conclusion, r#"data-mpisim-report="1""#, "on the machine that it was recorded on"]);
     for section in ["timeline", "path", "latency", "waiting", "matrix", "sizes", "links", "measured"] {
         assert_holds(&page, &[&format!("<section id=\"{section}\"")]);
     }
@@ -131,18 +134,24 @@ fn text_stays_text() {
     assert_eq!(timeline(&page)["files"], json!(["<img src=y>\".jsonl"]));
 }
 
-fn large_report(scratch: &Scratch, iterations: u32) -> String {
-    scratch
-        .mpisim(&format!("generate ring --ranks 5000 --iterations {iterations} --compute 3us -o ring.jsonl"))
-        .exits(0);
+fn large_report(scratch: &Scratch) -> String {
+    scratch.mpisim("generate ring --ranks 5000 --compute 3us -o ring.jsonl").exits(0);
     report(scratch, &format!("ring.jsonl {MODEL} --noise 50% --no-curve"), 0)
 }
 
 #[test]
 fn a_large_run_is_aggregated_and_says_so() {
-    let page = large_report(&Scratch::new(), 16);
-    assert!(page.len() < 10_000_000, "{} bytes", page.len());
-    assert_holds(&page, &["Operations of ranks 0 to 4095 before", "averaged over 20 ranks", "is 40 ranks"]);
+    let page = large_report(&Scratch::new());
+    // Only the timeline grows with a run's length, and its own test holds it to 7.5 of the page's 10 MB.
+    let rest = page.len() - timeline_text(&page).len();
+    assert!(rest < 2_500_000, "{rest} bytes");
+    assert_holds(&page, &["Operations of ranks 0 to 4095 are exact", "averaged over 20 ranks", "is 40 ranks"]);
+}
+
+#[test]
+fn a_recorded_time_is_compared_as_another_machines() {
+    let ran = scratch().mpisim(&format!("run late.jsonl {MODEL}"));
+    ran.exits(0).says("recorded   5 us on its own machine; the machine above takes 1.242x as long");
 }
 
 #[test]
@@ -218,7 +227,7 @@ fn the_page_zooms_pans_and_tells_what_is_under_the_pointer() {
 #[ignore = "needs Chromium"]
 fn large_and_faulty_pages_open_without_an_error() {
     let (scratch, mut browser) = (Scratch::new(), Chromium::start());
-    large_report(&scratch, 1);
+    large_report(&scratch);
     browser.open(&scratch.path("page.html"));
     let point = browser.point("#lanes", 0.5, 0.95);
     browser.hover(point);

@@ -128,7 +128,8 @@ fn refuses_a_bad_grid_and_says_what_is_valid() {
         ("--vary seed=0..18446744073709551615", "over 1000000 points"),
         ("--vary L=1 --shard 0/2", "from 1 to N"),
         ("--vary L=1 --svg nowhere/a.svg", "no such folder"),
-        ("--vary duplicate=0,2", "cannot run duplicate=2"),
+        ("--vary duplicate=0,2", "cannot set `duplicate`"),
+        ("--platform laptop --vary map-by=core,ppr:1:node", "cannot run map-by=ppr:1:node"),
     ] {
         scratch.mpisim(&format!("sweep a.goal {flags}")).exits(2).says(remedy);
     }

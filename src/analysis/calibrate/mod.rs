@@ -17,8 +17,10 @@ use serde_json::json;
 
 use crate::base::error::Result;
 use crate::base::units::NS_PER_SECOND;
+use crate::engine::Simulation;
 use crate::formats::benchmark::{Log, Pattern, Sample};
-use crate::{Machine, Simulation, Trace};
+use crate::platform::Machine;
+use crate::trace::Trace;
 
 /// The source of our own benchmark, whose output is a [`Log`].
 pub(crate) const BENCHMARK: &str = include_str!("benchmark.c");

@@ -55,23 +55,29 @@ pub(crate) struct Sweep<'a> {
     trace: &'a Trace,
     base: Simulation,
     grid: &'a Grid,
+    /// What the machine must assume for some value of an axis, and not for the base.
+    pub(crate) notes: Vec<String>,
 }
 
 impl<'a> Sweep<'a> {
     /// Tries every value, so that a misspelt one is refused before anything runs.
     pub(crate) fn new(trace: &'a Trace, base: Simulation, grid: &'a Grid) -> Result<Self> {
-        let base = base.clone().machine(base.machine_for(trace));
-        for axis in grid.axes() {
-            axis.values.iter().try_for_each(|value| set(base.clone(), &axis.name, value).map(drop))?;
+        let machine = base.machine_for(trace);
+        let (known, base) = (machine.notes().len(), base.machine(machine));
+        let mut notes = Vec::new();
+        for (name, value) in grid.axes().iter().flat_map(|axis| axis.values.iter().map(|value| (&axis.name, value))) {
+            for note in &set(base.clone(), name, value)?.machine_for(trace).notes()[known..] {
+                notes.extend((!notes.contains(note)).then(|| note.clone()));
+            }
         }
-        Ok(Self { trace, base, grid })
+        Ok(Self { trace, base, grid, notes })
     }
 
     fn simulate(&self, job: Job) -> Result<Ending> {
         let mut settings = job.point().into_iter().flat_map(|point| self.grid.settings(point));
         let simulation =
             settings.try_fold(self.base.clone(), |simulation, (name, value)| set(simulation, name, value))?;
-        let outcome = simulation.run(self.trace)?;
+        let outcome = simulation.time(self.trace, &simulation.place(self.trace)?)?;
         Ok(Ending::Ran { status: outcome.status, makespan: outcome.makespan, violations: outcome.violations.len() })
     }
 

@@ -34,6 +34,7 @@ pub(crate) fn set(mut simulation: Simulation, name: &str, value: &str) -> Result
             return Ok(simulation.machine(machine.set(name, value).map_err(with_names_of_chance)?));
         }
     };
+    let changed = changed.and_then(|()| simulation.validate());
     changed.map(|()| simulation).map_err(|error| error.context(format_args!("cannot set `{}`", name.trim())))
 }
 

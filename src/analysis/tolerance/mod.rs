@@ -4,16 +4,20 @@
 //! The makespan is not monotone in either, so a bisection could miss the first crossing of a bound.
 //! Under LogGOPS the curve is followed piece by piece. Elsewhere, and past a budget, it is sampled.
 
+mod metrics;
 mod pieces;
 mod sample;
+#[cfg(feature = "cli")]
+mod show;
 mod slope;
 mod subject;
 
 use rayon::prelude::*;
 
-use super::plot::{Axis, Chart, Series, Style};
+pub use metrics::Tolerance;
+
 use crate::base::error::{Error, Result};
-use crate::base::units::{Dimension, NS_PER_SECOND};
+use crate::base::units::NS_PER_SECOND;
 use crate::engine::Simulation;
 use crate::trace::Trace;
 use pieces::Pieces;
@@ -23,6 +27,8 @@ use subject::Subject;
 /// The operations that may be simulated in following one curve exactly.
 pub(crate) const BUDGET: u64 = 10_000_000;
 
+pub(crate) const LARGEST_PERCENTAGE: f64 = 1e6;
+
 /// What is made worse. Its values are nanoseconds: of latency, or of one byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Variable {
@@ -31,31 +37,12 @@ pub(crate) enum Variable {
 }
 
 impl Variable {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Latency => "latency",
-            Self::Bandwidth => "bandwidth",
-        }
-    }
-
     /// A value as people know it: nanoseconds, or bytes a second.
     pub(crate) fn quantity(self, value: f64) -> f64 {
         match self {
             Self::Latency => value,
             Self::Bandwidth => NS_PER_SECOND / value,
         }
-    }
-
-    fn dimension(self) -> Dimension {
-        match self {
-            Self::Latency => Dimension::Time,
-            Self::Bandwidth => Dimension::Bandwidth,
-        }
-    }
-
-    pub(crate) fn show(self, value: f64) -> String {
-        let quantity = self.quantity(value);
-        if quantity.is_finite() { self.dimension().show(quantity) } else { "unlimited".to_owned() }
     }
 }
 
@@ -69,7 +56,7 @@ pub(crate) struct Curve {
     /// The slope to the right of the base: the latencies, or the bytes, on the critical path.
     pub(crate) sensitivity: f64,
     /// In the order of the percentages asked for.
-    pub(crate) tolerances: Vec<Tolerance>,
+    pub(crate) tolerances: Vec<Limit>,
     /// Values and makespans, to be joined by straight lines. Where the run has a fault, that is infinite.
     pub(crate) points: Vec<(f64, f64)>,
     /// The values at which the curve bends or jumps, up to `followed_to`.
@@ -78,8 +65,9 @@ pub(crate) struct Curve {
     pub(crate) followed_to: Option<f64>,
 }
 
+/// How far the variable can go for one percentage.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Tolerance {
+pub(crate) struct Limit {
     pub(crate) percent: f64,
     /// The last value before the makespan first grows by more, or the run has a fault. `None` if neither happens.
     pub(crate) limit: Option<f64>,
@@ -121,9 +109,9 @@ impl Curve {
         let tolerance = |&percent: &f64| {
             let exact = exact_limit(bound(percent));
             let steps = exact.map_or_else(|| samples.last_within(bound(percent)), Ok)?;
-            Ok(Tolerance { percent, limit: steps.is_finite().then(|| subject.value(steps)), exact: exact.is_some() })
+            Ok(Limit { percent, limit: steps.is_finite().then(|| subject.value(steps)), exact: exact.is_some() })
         };
-        let tolerances: Vec<Result<Tolerance>> = percents.par_iter().map(tolerance).collect();
+        let tolerances: Vec<Result<Limit>> = percents.par_iter().map(tolerance).collect();
         Ok(Self {
             variable,
             base: subject.value(0.0),
@@ -143,32 +131,5 @@ impl Curve {
 
     pub(crate) fn is_exact(&self) -> bool {
         self.tolerances.iter().all(|tolerance| tolerance.exact)
-    }
-
-    /// The curve with its tolerances.
-    pub(crate) fn chart(&self) -> Chart {
-        let variable = self.variable;
-        let title =
-            format!("Makespan against {} ({})", variable.name(), if self.is_exact() { "exact" } else { "sampled" });
-        // Bandwidth is the inverse of what the curve is straight in, so its points are too few on their own.
-        let (x, parts) = match variable {
-            Variable::Latency => (Axis::linear("latency", Dimension::Time), 1),
-            Variable::Bandwidth => (Axis::logarithmic("bandwidth", Dimension::Bandwidth), 256 / self.points.len() + 1),
-        };
-        let between = self.points.windows(2).flat_map(|pair| {
-            let at = move |part: f64| {
-                (pair[0].0 + (pair[1].0 - pair[0].0) * part, pair[0].1 + (pair[1].1 - pair[0].1) * part)
-            };
-            std::iter::once(pair[0]).chain((1..parts).map(move |part| at(part as f64 / parts as f64)))
-        });
-        let points =
-            between.chain(self.points.last().copied()).map(|(value, makespan)| (variable.quantity(value), makespan));
-        let mut chart = Chart::new(title, x, Axis::linear("makespan", Dimension::Time));
-        chart.series.push(Series::new("", Style::Line, points.collect()));
-        chart.markers.push((variable.quantity(self.base), format!("base: {}", variable.show(self.base))));
-        chart.markers.extend(self.tolerances.iter().filter_map(|&Tolerance { percent, limit, .. }| {
-            limit.map(|limit| (variable.quantity(limit), format!("+{percent}%: {}", variable.show(limit))))
-        }));
-        chart
     }
 }

@@ -9,7 +9,7 @@ use super::table::Table;
 use crate::analysis::sweep::{Ending, Results, Row};
 use crate::base::error::{Error, Result};
 use crate::base::files::write_atomically;
-use crate::cli::{Exit, terminal};
+use crate::cli::{Exit, outputs, terminal};
 
 /// The version of the CSV's columns.
 const CSV_VERSION: &str = "1";
@@ -29,18 +29,15 @@ pub(super) struct OutputArgs {
 
 impl OutputArgs {
     fn prints_csv(&self) -> bool {
-        self.csv.as_deref() == Some(Path::new("-"))
+        self.csv.as_deref().is_some_and(outputs::is_standard)
     }
 
     /// Refuses what would otherwise fail only when the sweep is over.
-    pub(super) fn check(&self) -> Result<()> {
+    pub(super) fn check(&self, inputs: &[&Path]) -> Result<()> {
         if self.json && self.prints_csv() {
             return Err(Error::new("--json and --csv - both ask for standard output").help("give --csv a file"));
         }
-        let is_lost = |path: &&PathBuf| path.parent().is_some_and(|folder| folder != Path::new("") && !folder.is_dir());
-        self.csv.iter().chain(&self.svg).find(is_lost).map_or(Ok(()), |path| {
-            Err(Error::new(format!("cannot write `{}`: there is no such folder", path.display())).help("make it first"))
-        })
+        outputs::check(self.csv.iter().filter_map(outputs::file).chain(&self.svg), inputs)
     }
 
     pub(super) fn write(&self, results: &Results) -> Result<Exit> {

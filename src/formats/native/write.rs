@@ -47,6 +47,7 @@ pub(crate) fn write(trace: &Trace, out: &mut dyn Write) -> io::Result<Vec<String
 }
 
 /// Writes a trace that is never whole in memory. `ops` come rank by rank, and share the side tables of `block`.
+#[cfg(feature = "cli")]
 pub(crate) fn write_stream(
     ranks: u32,
     about: String,

@@ -1,15 +1,16 @@
 //! One self-contained page about a run.
 
+mod figures;
+mod overview;
+mod prose;
+mod route;
+mod timeline;
+mod traffic;
+mod view;
+mod wait_graph;
+
 use askama::Template;
 
-use super::figures::{NAME, SENTENCE, clipped, short_place};
-use super::prose::{self, CurveView};
-use super::route::Route;
-use super::strokes::{Strokes, right_edge};
-use super::timeline::Timeline;
-use super::traffic::{KINDS, Sizes, Traffic};
-use super::view::{self, Bar, PathView, Segment, Tile, WaitingView};
-use super::wait_graph::WaitGraph;
 use crate::analysis::path::Analysis;
 use crate::analysis::tolerance::Curve;
 use crate::base::error::Result;
@@ -17,18 +18,26 @@ use crate::base::units::show_time;
 use crate::engine::{Outcome, Simulation};
 use crate::platform::Placed;
 use crate::protocol::{Program, Status};
+use crate::report::strokes::{Strokes, right_edge};
 use crate::timing::Plain;
 use crate::trace::Trace;
+use figures::{NAME, SENTENCE, clipped, short_place};
+use prose::CurveView;
+use route::Route;
+use timeline::Timeline;
+use traffic::{KINDS, Sizes, Traffic};
+use view::{Bar, PathView, Segment, Tile, WaitingView};
+use wait_graph::WaitGraph;
 
 const VERSION: u32 = 1;
 const GENERATOR: &str = concat!("mpisim ", env!("CARGO_PKG_VERSION"));
-const STYLE: &str = include_str!("page/page.css");
+const STYLE: &str = include_str!("page.css");
 const SCRIPTS: [&str; 5] = [
-    include_str!("page/common.js"),
-    include_str!("page/data.js"),
-    include_str!("page/lanes.js"),
-    include_str!("page/timeline.js"),
-    include_str!("page/matrix.js"),
+    include_str!("common.js"),
+    include_str!("data.js"),
+    include_str!("lanes.js"),
+    include_str!("timeline.js"),
+    include_str!("matrix.js"),
 ];
 
 /// The most entries of a list of waits, violations or notes.

@@ -1,10 +1,11 @@
 //! The page's bars and figures, made from a run's analysis.
 
-use super::figures::{Groups, NAME, clipped, grouped, is_noticeable, percent, share, short_place};
+use super::figures::{Groups, NAME, clipped, grouped, short_place};
 use crate::analysis::path::{Analysis, Parts, State, Times};
 use crate::base::units::{NS_PER_SECOND, counted, show_bytes, show_time};
 use crate::engine::Outcome;
 use crate::protocol::words;
+use crate::report::shares::{is_noticeable, percent, share};
 use crate::trace::Trace;
 
 /// The rows of each list of bars.
@@ -164,7 +165,7 @@ pub(super) fn measured(outcome: &Outcome) -> Vec<Bar> {
         let time = show_time(seconds * NS_PER_SECOND);
         plain(name, time.clone(), time, class, share(seconds, measured.max(outcome.makespan)))
     };
-    vec![bar("measured", "overhead", measured), bar("simulated", "compute", outcome.makespan)]
+    vec![bar("recorded", "overhead", measured), bar("simulated", "compute", outcome.makespan)]
 }
 
 /// Each job from its start to its end.
@@ -188,8 +189,8 @@ pub(super) fn tiles(outcome: &Outcome, analysis: &Analysis) -> Vec<Tile> {
     let (name, time) = (if outcome.fault.is_some() { "Stopped after" } else { "Makespan" }, outcome.makespan);
     let mut tiles = vec![tile(name, show_time(time * NS_PER_SECOND), format!("on {}", counted(outcome.ranks, "rank")))];
     if let Some(measured) = outcome.measured.filter(|&measured| measured > 0.0 && outcome.fault.is_none()) {
-        let detail = format!("the simulation is {:+.1}%", 100.0 * (time / measured - 1.0));
-        tiles.push(tile("Measured", show_time(measured * NS_PER_SECOND), detail));
+        let detail = "on the machine that it was recorded on".to_owned();
+        tiles.push(tile("Recorded run", show_time(measured * NS_PER_SECOND), detail));
     }
     let cause = State::WAITING.into_iter().max_by(|&one, &other| all.of(one).total_cmp(&all.of(other)));
     if let Some(cause) = cause.filter(|_| outcome.fault.is_none() && all.waiting() > 0.0) {

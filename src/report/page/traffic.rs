@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use super::figures::{Groups, grouped, share};
+use super::figures::{Groups, grouped};
 use super::view::{Bar, Segment};
 use crate::base::limits::MAX_MESSAGE_BYTES;
 use crate::base::units::show_bytes;
 use crate::protocol::Event;
+use crate::report::shares::share;
 use crate::timing::Observer;
 use crate::trace::Trace;
 

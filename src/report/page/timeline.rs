@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::figures::{NAME, clipped, grouped};
 use super::overview::{Overview, Packed};
 use super::route::Route;
-use super::strokes::{Arrow, Canvas, Mark};
 use crate::analysis::path::{Span, Spans, State, Stretch};
 use crate::base::ids::{OpId, Rank};
 use crate::base::units::show_time;
 use crate::protocol::words;
+use crate::report::strokes::{Arrow, Canvas, Mark};
 use crate::trace::Trace;
 
 const MOST_RANKS: u32 = 4096;
@@ -63,7 +63,7 @@ pub(super) struct Timeline<'t> {
     marked: u64,
 }
 
-/// What the page's script reads. Its types are described in `page/data.js`.
+/// What the page's script reads. Its types are described in `data.js`.
 #[derive(Serialize)]
 struct Data<'a> {
     ranks: u32,
@@ -221,5 +221,27 @@ impl Canvas for Timeline<'_> {
     fn mark(&mut self, mark: Mark) {
         self.marked += 1;
         self.marks.extend((self.marks.len() < MOST_MARKS).then_some(mark));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn too_many_spans_are_cut_to_the_size_and_the_page_is_told() {
+        let trace = Trace::parse(r#"{"mpisim_trace":1,"ranks":5000}"#).unwrap();
+        let mut timeline = Timeline::new(&trace, 9e9);
+        // Their numbers are long, so that the bytes run out as well as the count.
+        for step in 0..MOST_SPANS as u32 + 1 {
+            let (rank, start) = (step % MOST_RANKS, f64::from(step / MOST_RANKS) * 1e8);
+            let op = OpId::new(rank, 1_000_000_000 + step);
+            timeline.span(Span { rank, op, state: State::Compute, start, end: start + 5e7 });
+        }
+        let kept = timeline.spans.until;
+        let (json, omissions) = timeline.finish(&[]);
+        assert!((6_000_000..=7_500_000).contains(&json.len()), "{} bytes", json.len());
+        assert!(omissions[0].starts_with("Operations of ranks 0 to 4095 before "), "{omissions:?}");
+        assert!(kept.is_finite() && !omissions[0].contains(&show_time(kept)), "{omissions:?}");
     }
 }

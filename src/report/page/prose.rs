@@ -1,14 +1,15 @@
 //! What the page says in sentences.
 
-use super::figures::{SENTENCE, clipped, percent};
+use super::figures::{SENTENCE, clipped};
 use crate::analysis::path::{Analysis, Times};
-use crate::analysis::tolerance::{Curve, Tolerance};
+use crate::analysis::tolerance::{Curve, Limit};
 use crate::base::limits::MAX_MESSAGE_BYTES;
 use crate::base::units::{NS_PER_SECOND, show_bytes, show_time};
 use crate::engine::{Outcome, Simulation};
 use crate::matching::Rules;
-use crate::policy::{Chance, Script};
+use crate::policy::Chance;
 use crate::protocol::Status;
+use crate::report::shares::percent;
 
 /// The page's first sentence.
 pub(super) fn conclusion(outcome: &Outcome, analysis: &Analysis, curve: Option<&Curve>) -> String {
@@ -37,7 +38,7 @@ pub(super) fn conclusion(outcome: &Outcome, analysis: &Analysis, curve: Option<&
     }
 }
 
-fn headroom(base: f64, &Tolerance { percent, limit, exact }: &Tolerance) -> String {
+fn headroom(base: f64, &Limit { percent, limit, exact }: &Limit) -> String {
     let (about, tried) = if exact { ("", "") } else { ("about ", " that was tried") };
     match limit.map(show_time) {
         Some(limit) => {
@@ -69,7 +70,7 @@ const MOST_POINTS: usize = 5000;
 
 impl CurveView {
     pub(super) fn new(curve: &Curve) -> Self {
-        let tolerance = |&Tolerance { percent, limit, exact }: &Tolerance| {
+        let tolerance = |&Limit { percent, limit, exact }: &Limit| {
             let show = |ns: f64| format!("{}{}", if exact { "" } else { "≈ " }, show_time(ns));
             let added = limit.map_or(String::new(), |limit| show(limit - curve.base));
             (format!("{percent}%"), limit.map_or("any".to_owned(), show), added)
@@ -108,9 +109,9 @@ pub(super) fn settings(simulation: &Simulation) -> String {
         (jitter > 0.0).then(|| format!("jitter {}", show_time(jitter))),
         (noise > 0.0).then(|| format!("noise {noise}")),
         (duplicate > 0.0).then(|| format!("duplicates with probability {duplicate}")),
-        buffering.map(|buffering| format!("{buffering:?} buffering").to_lowercase()),
+        buffering.map(|buffering| format!("{buffering} buffering")),
         (simulation.rules != Rules::MPI).then(|| "a weaker ordering than MPI's".to_owned()),
-        (*simulation.script != Script::default()).then(|| "a witness's choices".to_owned()),
+        (!simulation.script.is_empty()).then(|| "a witness's choices".to_owned()),
         (!simulation.follows_recording).then(|| "recorded results ignored".to_owned()),
     ];
     settings.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -1,0 +1,49 @@
+//! All the arguments of one timed run: a trace, a machine and a disturbance.
+
+use std::path::Path;
+
+use super::machine_args::MachineArgs;
+use super::simulation_args::SimulationArgs;
+use super::terminal;
+use super::trace_args::TraceArgs;
+use crate::base::error::Result;
+use crate::engine::Simulation;
+use crate::trace::Trace;
+
+pub(super) const IDLE_SEED: &str = "nothing here is random, so every seed gives the same run; add --jitter or --noise";
+
+#[derive(clap::Args)]
+pub(super) struct RunArgs {
+    #[command(flatten)]
+    pub(super) trace: TraceArgs,
+    #[command(flatten)]
+    pub(super) machine: MachineArgs,
+    #[command(flatten)]
+    pub(super) simulation: SimulationArgs,
+}
+
+impl RunArgs {
+    /// Reads every file, and says what had to be assumed.
+    pub(super) fn load(&self) -> Result<(Trace, Simulation)> {
+        let trace = self.trace.load()?;
+        let simulation = self.simulation.build(&trace, self.machine.load(&trace)?)?;
+        if simulation.chance.draws.seed != 0 && !simulation.chance.is_random() {
+            terminal::note(IDLE_SEED);
+        }
+        Ok((trace, simulation))
+    }
+
+    pub(super) fn inputs(&self) -> Vec<&Path> {
+        inputs(&self.trace, &self.machine, &self.simulation)
+    }
+}
+
+/// The files that the arguments name.
+pub(super) fn inputs<'a>(
+    trace: &'a TraceArgs,
+    machine: &'a MachineArgs,
+    simulation: &'a SimulationArgs,
+) -> Vec<&'a Path> {
+    let others = [&machine.platform, &machine.hostfile, &simulation.replay].into_iter().filter_map(Option::as_deref);
+    std::iter::once(trace.path()).chain(others).collect()
+}

@@ -1,0 +1,33 @@
+//! Writes a trace in any format that can be written.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::{goal, native, simgrid};
+use crate::base::error::{Error, Result};
+use crate::base::files::write_atomically;
+use crate::trace::{Format, Trace};
+
+/// The flops a second at which a GOAL schedule's computations are timed, unless told otherwise.
+const USUAL_SPEED: f64 = 1e9;
+
+impl Trace {
+    /// Writes it as a native trace, a SimGrid trace or a GOAL schedule, whole or not at all, through gzip if
+    /// the name ends in `.gz`. Gives what the format could not hold, and refuses if that would be another program.
+    /// In GOAL a flop takes a nanosecond.
+    pub fn save(&self, path: impl AsRef<Path>, format: Format) -> Result<Vec<String>> {
+        write_atomically(path.as_ref(), |out| self.write(format, None, out))
+    }
+
+    pub(crate) fn write(&self, format: Format, speed: Option<f64>, out: &mut dyn Write) -> io::Result<Vec<String>> {
+        match format {
+            Format::Native => native::write(self, out),
+            Format::SimGrid => simgrid::write(self, out),
+            Format::Goal => goal::write(self, speed.unwrap_or(USUAL_SPEED), out),
+            Format::Otf2 | Format::Workload => Err(io::Error::other(
+                Error::new("OTF2 archives and workloads are read, and not written")
+                    .help("write a native trace, a SimGrid trace or a GOAL schedule"),
+            )),
+        }
+    }
+}

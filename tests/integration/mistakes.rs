@@ -1,0 +1,70 @@
+//! What a newcomer gets wrong on the command line, and is told.
+
+use crate::common::{Scratch, repository};
+
+/// Each way of naming an output, with `OUT` for the name, and whether `-` is standard output there.
+const OUTPUTS: [(&str, bool); 9] = [
+    ("run race.jsonl --perfetto OUT", false),
+    ("explore race.jsonl --witness OUT", false),
+    ("scenario race.jsonl --jitter 1ms --seed 27 -o OUT", false),
+    ("sweep race.jsonl --vary latency=1x --svg OUT", false),
+    ("sweep race.jsonl --vary latency=1x --csv OUT", true),
+    ("tolerance race.jsonl --svg OUT", false),
+    ("report race.jsonl -o OUT", true),
+    ("convert race.jsonl -o OUT", true),
+    ("test race.jsonl --junit OUT", false),
+];
+
+fn scratch() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("race.jsonl", std::fs::read(repository("traces/race.jsonl")).unwrap());
+    scratch
+}
+
+#[test]
+fn an_output_that_cannot_be_is_refused_before_any_work() {
+    let scratch = scratch();
+    let trace = scratch.read("race.jsonl");
+    std::os::unix::fs::symlink("race.jsonl", scratch.path("link")).unwrap();
+    for (command, prints) in OUTPUTS {
+        let cases = [
+            ("./race.jsonl", "would replace"),
+            ("link", "would replace"),
+            ("no/a", "no such folder"),
+            (".", "a folder"),
+        ];
+        for (name, complaint) in cases.into_iter().chain((!prints).then_some(("-", "/dev/stdout"))) {
+            assert_eq!(scratch.mpisim(&command.replace("OUT", name)).exits(2).says(complaint).stdout, "");
+        }
+    }
+    scratch.write("hosts", "a:3").mpisim("report race.jsonl --hostfile hosts -o hosts").exits(2).says("would replace");
+    scratch.mpisim("sweep race.jsonl --vary latency=1x --csv a --svg ./a").exits(2).says("named twice");
+    assert_eq!((scratch.read("race.jsonl"), scratch.path("").read_dir().unwrap().count()), (trace, 3));
+}
+
+#[test]
+fn a_flag_that_does_not_do_what_it_seems_to_gets_a_note() {
+    let scratch = scratch();
+    for (command, note) in [
+        ("run race.jsonl --noise 5", "--noise 5 is 500%"),
+        ("run race.jsonl --seed 5", "nothing here is random"),
+        ("sweep race.jsonl --loggops L=1 --vary map-by=node,core", "placement changes no time"),
+        (
+            "scenario race.jsonl --loggops L=1 --map-by node --jitter 1ms --seed 27 -o a.toml",
+            "placement changes no time",
+        ),
+        ("generate ring -o ring.goal", "this is a native trace"),
+        ("explore ring.goal --witness w.json", "`w.json` was not written"),
+    ] {
+        assert_eq!(scratch.mpisim(command).exits(0).says(note).stderr.lines().count(), 1);
+    }
+    assert_eq!(scratch.mpisim("run race.jsonl --noise 500% --seed 5").exits(0).stderr, "");
+}
+
+#[test]
+fn a_name_does_not_promise_what_is_not_there() {
+    let scratch = scratch();
+    scratch.mpisim("convert race.jsonl -o race.otf2").exits(2).says("not written");
+    scratch.mpisim("run traces/halo.jsonl").exits(2).says("mpisim examples halo > halo.jsonl");
+    assert!(!scratch.mpisim("run other.jsonl").exits(2).stderr.contains("examples"));
+}
