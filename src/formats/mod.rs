@@ -7,7 +7,7 @@ pub(crate) mod goal;
 mod load;
 pub(crate) mod machine;
 pub(crate) mod native;
-mod otf2;
+pub(crate) mod otf2;
 mod save;
 pub(crate) mod simgrid;
 pub(crate) mod table;

@@ -6,6 +6,8 @@ mod calls;
 mod convert;
 mod definitions;
 mod library;
+#[cfg(all(feature = "cli", any(test, feature = "internals")))]
+pub(crate) mod listing;
 mod losses;
 mod records;
 mod scopes;
@@ -32,17 +34,29 @@ pub(super) fn read(anchor: &Path) -> Result<Trace> {
     let mut definitions = Definitions::default();
     archive.definitions(&mut |definition| definitions.add(definition))?;
     definitions.check()?;
-    let (creator, regions, locations) = (archive.creator()?, definitions.regions(), definitions.locations());
-    archive.select(locations.iter().flatten().copied())?;
-    let mut converter = Converter::new(&definitions, Producer::named(&creator));
+    let creator = archive.creator()?;
+    archive.select(definitions.locations().into_iter().flatten())?;
     // One location at a time, since each open one holds a buffer of up to 16 MiB.
-    for threads in locations {
+    convert(anchor, &creator, &definitions, |location, timeline| {
+        // Score-P's events use ids of their own, which mean something else without the mappings.
+        let mapped = archive.read_mappings(location, creator.starts_with("Score-P"))?;
+        archive.events(location, &mut |(time, event)| timeline.add(time, event)).map(|()| mapped)
+    })
+}
+
+/// `add_events` adds a location's events to a timeline, and says whether it had mappings for their ids.
+fn convert(
+    anchor: &Path,
+    creator: &str,
+    definitions: &Definitions,
+    add_events: impl Fn(u64, &mut Timeline) -> Result<bool>,
+) -> Result<Trace> {
+    let regions = definitions.regions();
+    let mut converter = Converter::new(definitions, Producer::named(creator));
+    for threads in definitions.locations() {
         let mut timeline = Timeline::new(&regions);
         for location in threads {
-            // Score-P's events use ids of their own, which mean something else without the mappings.
-            let mapped = archive.read_mappings(location, creator.starts_with("Score-P"))?;
-            converter.losses.unmapped_locations += u64::from(!mapped);
-            archive.events(location, &mut |(time, event)| timeline.add(time, event))?;
+            converter.losses.unmapped_locations += u64::from(!add_events(location, &mut timeline)?);
             timeline.end_location();
         }
         converter.add_rank(timeline)?;

@@ -4,6 +4,7 @@
 pub(super) const UNDEFINED: u32 = u32::MAX;
 
 #[derive(Clone, Debug)]
+#[cfg_attr(all(feature = "cli", any(test, feature = "internals")), derive(serde::Deserialize))]
 pub(super) enum Definition {
     TicksPerSecond(u64),
     Text { id: u32, text: String },
@@ -17,6 +18,7 @@ pub(super) enum Definition {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(all(feature = "cli", any(test, feature = "internals")), derive(serde::Deserialize))]
 pub(super) struct Envelope {
     pub(super) peer: u32,
     pub(super) comm: u32,
@@ -26,6 +28,7 @@ pub(super) struct Envelope {
 
 /// One member's share in a collective. `op` is an `OTF2_CollectiveOp`.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(all(feature = "cli", any(test, feature = "internals")), derive(serde::Deserialize))]
 pub(super) struct Share {
     pub(super) op: u8,
     pub(super) comm: u32,
@@ -35,6 +38,7 @@ pub(super) struct Share {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(all(feature = "cli", any(test, feature = "internals")), derive(serde::Deserialize))]
 pub(super) enum Event {
     /// The program or thread started.
     Begin,
@@ -48,6 +52,7 @@ pub(super) enum Event {
 
 /// What an MPI call did. A lone `u64` is a request's id.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(all(feature = "cli", any(test, feature = "internals")), derive(serde::Deserialize))]
 pub(super) enum Record {
     Send(Envelope),
     Recv(Envelope),
@@ -64,6 +69,7 @@ pub(super) enum Record {
 
 /// What a call did to a window. A `target` of [`UNDEFINED`] means every rank.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(all(feature = "cli", any(test, feature = "internals")), derive(serde::Deserialize))]
 pub(super) enum OneSided {
     Put { target: u32, bytes: u64, id: u64 },
     Get { target: u32, bytes: u64, id: u64 },

@@ -12,7 +12,7 @@ use crate::platform::Machine;
 use crate::trace::Trace;
 
 /// A larger trace is only read: running it would be slow, and would reach no other code.
-const MOST_RANKS: u32 = 40;
+pub(super) const MOST_RANKS: u32 = 40;
 
 const XML: &str = "<platform version='4.1'><cluster id='c' prefix='n' suffix='' radical='0-2' speed='1Gf' \
     bw='1GBps' lat='1us' bb_bw='1GBps' bb_lat='1us'/></platform>";

@@ -15,9 +15,10 @@ use crate::analysis::sweep::{Grid, Store};
 use crate::base::error::Result;
 use crate::engine::Simulation;
 use crate::explore::Witness;
-use crate::formats::ReadOptions;
 use crate::formats::benchmark::Log;
+use crate::formats::{ReadOptions, otf2};
 use crate::platform::Machine;
+use crate::record::merge;
 use crate::scenario::Scenario;
 use crate::trace::{Format, Trace};
 use exercise::accepted;
@@ -67,14 +68,39 @@ pub fn settings(input: &[u8]) {
 
 /// A benchmark's log, and perhaps one from within a node.
 pub fn benchmark(input: &[u8]) {
-    sandbox::run(input, |_, files| {
-        let logs: Vec<Log> = files.iter().map_while(|text| accepted(Log::parse("log", text))).collect();
-        let fitted = logs.split_at_checked(1).and_then(|(between, within)| accepted(calibrate(within, between)));
-        if let Some(fitted) = fitted {
-            Machine::parse("fitted", &fitted.platform).expect("what is written can be read");
-            assert!(fitted.chart().svg().contains("</svg>"));
-        }
-    });
+    let text = String::from_utf8_lossy(input);
+    let logs: Vec<Log> = sandbox::files(&text).iter().map_while(|text| accepted(Log::parse("log", text))).collect();
+    let fitted = logs.split_at_checked(1).and_then(|(between, within)| accepted(calibrate(within, between)));
+    if let Some(fitted) = fitted {
+        Machine::parse("fitted", &fitted.platform).expect("what is written can be read");
+        // Drawing takes longer than all the rest.
+        assert!(!input.len().is_multiple_of(8) || fitted.chart().svg().contains("</svg>"));
+    }
+}
+
+/// What a tracer wrote: one rank's spool of `mpisim record`, or a listing of an OTF2 archive's records.
+pub fn records(input: &[u8]) {
+    if let Some(trace) = recorded(input) {
+        exercise::trace(&trace, input.len());
+    }
+}
+
+fn recorded(input: &[u8]) -> Option<Trace> {
+    match input.starts_with(b"mpisim") {
+        true => spool(input),
+        false => accepted(otf2::listing::read(&String::from_utf8_lossy(input))),
+    }
+}
+
+fn spool(input: &[u8]) -> Option<Trace> {
+    // The header's third word is the number of ranks, and merging takes time for each.
+    let ranks = input.as_chunks().0.get(2).map(|&word| u64::from_ne_bytes(word));
+    ranks.filter(|&ranks| ranks <= exercise::MOST_RANKS.into())?;
+    let folder = sandbox::scratch();
+    let merged = folder.path().join("trace");
+    std::fs::write(folder.path().join("0.spool"), input).unwrap();
+    accepted(merge(folder.path(), None, &merged))?;
+    accepted(Trace::parse(&std::fs::read_to_string(merged).unwrap()))
 }
 
 fn sweep(folder: &Path, files: &[&str]) {

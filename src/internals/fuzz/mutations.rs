@@ -8,40 +8,45 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 const MUTANTS: usize = 400;
+const SIGNS: [&str; 7] = ["\r", "\t", "\"", "-", "#", "\0", "計"];
 const NUMBERS: [&str; 14] =
     ["0", "1", "2", "3", "0", "1", "-1", "", "65536", "4294967295", "18446744073709551616", "1e30", "1e999", "nan"];
 
-fn mutate(seed: &str, random: &mut ChaCha8Rng) -> String {
-    let mut lines: Vec<String> = seed.split_inclusive('\n').map(str::to_owned).collect();
+fn mutate(seed: &[u8], random: &mut ChaCha8Rng) -> Vec<u8> {
+    let mut lines: Vec<Vec<u8>> = seed.split_inclusive(|&byte| byte == b'\n').map(Vec::from).collect();
     for _ in 0..random.random_range(1..4) {
         let [one, other] = [(); 2].map(|()| random.random_range(0..lines.len()));
         let line = &mut lines[one];
-        let at = line.floor_char_boundary(random.random_range(0..=line.len()));
+        let at = random.random_range(0..=line.len());
         match random.random_range(0..8) {
             0 => line.clear(),
             1 => line.truncate(at),
-            2 => line.insert(at, *['\r', '\t', '"', '-', '#', '\0', '計'].choose(random).unwrap()),
+            2 => drop(line.splice(at..at, SIGNS.choose(random).unwrap().bytes())),
             3 => lines.swap(one, other),
             4 => lines.insert(other, lines[one].clone()),
             _ => {
-                let start = line[at..].find(|letter: char| letter.is_ascii_digit()).map_or(at, |offset| at + offset);
-                let digits = line[start..].bytes().take_while(u8::is_ascii_digit).count();
-                line.replace_range(start..start + digits, NUMBERS.choose(random).unwrap());
+                let start = line[at..].iter().position(u8::is_ascii_digit).map_or(at, |offset| at + offset);
+                let digits = line[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+                line.splice(start..start + digits, NUMBERS.choose(random).unwrap().bytes());
             }
         }
     }
     lines.concat()
 }
 
-fn survives(name: &str, target: fn(&[u8])) {
+fn seeds(name: &str) -> Vec<Vec<u8>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/seeds").join(name);
-    let mut seeds: Vec<String> =
-        folder.read_dir().unwrap().map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let mut seeds: Vec<_> =
+        folder.read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
     seeds.sort();
-    let mut random = ChaCha8Rng::seed_from_u64(1);
+    seeds
+}
+
+fn survives(name: &str, target: fn(&[u8])) {
+    let (seeds, mut random) = (seeds(name), ChaCha8Rng::seed_from_u64(1));
     let mutants = seeds.iter().cycle().take(MUTANTS).map(|seed| mutate(seed, &mut random));
     for input in seeds.iter().cloned().chain(mutants) {
-        assert!(catch_unwind(|| target(input.as_bytes())).is_ok(), "the input was:\n{input}");
+        assert!(catch_unwind(|| target(&input)).is_ok(), "the input was:\n{}", input.escape_ascii());
     }
 }
 
@@ -73,4 +78,17 @@ fn settings_files() {
 #[test]
 fn benchmark_logs() {
     survives("benchmark", super::benchmark);
+}
+
+#[test]
+fn tracers_records() {
+    survives("records", super::records);
+}
+
+/// No user writes these notations, so nothing else would tell if the seeds went stale.
+#[test]
+fn the_seeds_of_records_are_read() {
+    for seed in seeds("records") {
+        assert!(super::recorded(&seed).is_some_and(|trace| trace.operations() >= 8), "{}", seed.escape_ascii());
+    }
 }
