@@ -40,7 +40,7 @@ struct Current {
     ended: Vec<Slot>,
     /// Ticks of computation that are not written yet.
     computed: u64,
-    collectives: Vec<(CommId, Member)>,
+    collectives: Vec<(CommId, CollectiveKind, Member)>,
 }
 
 pub(super) struct Converter<'d> {
@@ -49,8 +49,9 @@ pub(super) struct Converter<'d> {
     scopes: Scopes<'d>,
     block: Block,
     extents: Vec<Extent>,
-    /// The members' calls of each communicator's first, second and later collectives.
-    collectives: BTreeMap<(CommId, usize), Vec<Member>>,
+    /// The members' calls of each communicator's first, second and later collectives. Members that
+    /// disagree on the kind are kept apart, and left for the run to report.
+    collectives: BTreeMap<(CommId, usize, CollectiveKind), Vec<Member>>,
     longest_run: u64,
     pub(super) losses: Losses,
     current: Current,
@@ -71,7 +72,8 @@ impl<'d> Converter<'d> {
         let mut now = run.start;
         for call in &timeline.calls {
             self.compute(call.ticks.start.saturating_sub(now), call.flushed);
-            now = now.max(call.ticks.end);
+            // A clock that was set back must not count the same time twice.
+            now = now.max(call.ticks.start).max(call.ticks.end);
             let added = self.call(call, &timeline.records[call.records.clone()]);
             added.map_err(|error| error.context(format_args!("rank {rank} at tick {}", call.ticks.start)))?;
         }
@@ -90,16 +92,16 @@ impl<'d> Converter<'d> {
             self.abandon(open);
         }
         // A nonblocking collective is known only at its end, but counts from its start.
-        self.current.collectives.sort_by_key(|(comm, member)| (*comm, member.op));
+        self.current.collectives.sort_by_key(|(comm, _, member)| (*comm, member.op));
         for on_one_comm in self.current.collectives.chunk_by(|a, b| a.0 == b.0) {
-            for (turn, &(comm, member)) in on_one_comm.iter().enumerate() {
-                self.collectives.entry((comm, turn)).or_default().push(member);
+            for (turn, &(comm, kind, member)) in on_one_comm.iter().enumerate() {
+                self.collectives.entry((comm, turn, kind)).or_default().push(member);
             }
         }
     }
 
     pub(super) fn finish(mut self, anchor: &Path) -> Result<Trace> {
-        for (&(comm, _), members) in &self.collectives {
+        for (&(comm, ..), members) in &self.collectives {
             settle(members, self.scopes.comms[comm as usize].size(), self.producer, &mut self.block)?;
         }
         self.block.file = anchor.to_owned();
@@ -135,7 +137,7 @@ impl<'d> Converter<'d> {
             [] if call.name.starts_with("sendrecv") && self.producer == Producer::ScoreP => {}
             [] if call.needs_record => *self.losses.bare.entry(call.name.to_owned()).or_default() += 1,
             [Record::Send(sent), Record::Recv(received)] | [Record::Recv(received), Record::Send(sent)] => {
-                let parts = [self.send(sent, call.name, BLOCKING)?, self.recv(received, BLOCKING)?];
+                let parts = [self.send(sent, "sendrecv", BLOCKING)?, self.recv(received, BLOCKING)?];
                 let first = Span::append(&mut self.block.parts, parts).start;
                 self.push(Op::Sendrecv { first });
             }
@@ -261,9 +263,8 @@ impl<'d> Converter<'d> {
         let root = if kind.has_root() { self.scopes.position(scope, share.root)? } else { 0 };
         let position = self.scopes.comms[scope.comm as usize].position(self.current.rank).unwrap_or(0);
         self.block.ops[op] = Op::Collective { kind, comm: scope.comm, root, slot, extra: NO_EXTRA, bytes: 0 };
-        self.current
-            .collectives
-            .push((scope.comm, Member { position, op, sent: share.sent, received: share.received }));
+        let member = Member { position, op, sent: share.sent, received: share.received };
+        self.current.collectives.push((scope.comm, kind, member));
         self.losses.estimated_sizes |= kind == CollectiveKind::Alltoallv;
         Ok(())
     }

@@ -72,17 +72,17 @@ impl<'d> Scopes<'d> {
     fn define(&self, id: u32, group: &Group, rank: Rank) -> Result<Comm> {
         match group {
             Group::Alone => Ok(Comm::run(format!("self{id}.{rank}"), rank, 1)),
-            Group::Ranks { members, .. } => Comm::listed(format!("comm{id}"), self.world_ranks(members)?)
-                .map_err(|twice| garbled(format!("communicator {id} holds rank {twice} twice"))),
+            Group::Ranks { members, .. } => self.listed(format!("comm{id}"), members),
         }
     }
 
-    fn world_ranks(&self, members: &[u64]) -> Result<Vec<Rank>> {
+    fn listed(&self, name: String, members: &[u64]) -> Result<Comm> {
         let check = |&member: &u64| {
             let rank = Rank::try_from(member).ok().filter(|&rank| rank < self.definitions.ranks());
             rank.ok_or_else(|| garbled(format!("a group holds {member}, which is no rank")))
         };
-        members.iter().map(check).collect()
+        Comm::listed(name, members.iter().map(check).collect::<Result<_>>()?)
+            .map_err(|twice| garbled(format!("a group holds rank {twice} twice")))
     }
 
     pub(super) fn window(&mut self, id: u32, rank: Rank) -> Result<(WindowId, Scope)> {
@@ -100,7 +100,7 @@ impl<'d> Scopes<'d> {
     /// The world ranks of a group, all of which are in `scope`.
     pub(super) fn group(&self, id: u32, scope: Scope, rank: Rank) -> Result<Vec<Rank>> {
         let members = match self.definitions.groups.get(&id) {
-            Some(Group::Ranks { members, .. }) => self.world_ranks(members)?,
+            Some(Group::Ranks { members, .. }) => self.listed(String::new(), members)?.members().collect(),
             Some(Group::Alone) => vec![rank],
             None => return Err(garbled(format!("group {id} is not defined"))),
         };
