@@ -14,6 +14,11 @@ use super::error::{Error, Result};
 use super::limits::MAX_FILE_BYTES;
 use super::stream::Stream;
 
+/// The text of `path`, or of standard input for `-`: decompressed, without a byte-order mark, and below `limit` bytes.
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+    Stream::open(path, limit)?.into_text(limit)
+}
+
 /// A whole file in memory, decompressed.
 pub(crate) struct Contents(String);
 
@@ -25,7 +30,7 @@ impl Contents {
 
     /// As `read`, for a kind of file that has a smaller limit.
     pub(crate) fn read_at_most(path: &Path, limit: u64) -> Result<Self> {
-        Stream::open(path, limit)?.into_text(limit).map(Self)
+        read_text(path, limit).map(Self)
     }
 
     /// The text, without a byte-order mark.
@@ -138,7 +143,7 @@ mod tests {
         let path = folder.path().join("a.txt.gz");
         write_atomically(&path, |out| out.write_all("\u{feff}0 init".as_bytes())).unwrap();
         assert!(std::fs::read(&path).unwrap().starts_with(&GZIP_MAGIC));
-        assert_eq!(Contents::read(&path).unwrap().text(), "0 init");
+        assert_eq!(read_text(&path, 100).unwrap(), "0 init");
     }
 
     #[test]

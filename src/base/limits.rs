@@ -12,7 +12,7 @@ pub(crate) const MAX_MESSAGE_BYTES: u64 = 1 << 50;
 pub(crate) const MAX_FILE_BYTES: u64 = 2 << 30;
 /// Bytes in one GOAL schedule, after decompression.
 pub(crate) const MAX_SCHEDULE_BYTES: u64 = 32 << 30;
-/// Bytes in one platform, hostfile or witness.
+/// Bytes in one platform, hostfile, witness or benchmark log.
 pub(crate) const MAX_SETTINGS_BYTES: u64 = 64 << 20;
 /// Bytes of TOML. Its parser can take a hundred times as much memory.
 pub(crate) const MAX_TOML_BYTES: usize = 8 << 20;

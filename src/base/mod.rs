@@ -3,6 +3,7 @@
 pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod ids;
+pub(crate) mod keyword;
 pub(crate) mod limits;
 pub(crate) mod pieces;
 pub(crate) mod prefetch;

@@ -26,25 +26,7 @@ pub(crate) enum Dimension {
 impl Dimension {
     /// Reads a quantity that is not negative. Only zero, a size and a plain number need no unit.
     pub(crate) fn parse(self, text: &str) -> Result<f64> {
-        let (digits, unit) = split_unit(text);
-        let refuse = |why: &str| Err(Error::new(format!("`{}` {why}", text.trim())).help(self.advice()));
-        let Ok(number) = digits.parse::<f64>() else {
-            return refuse("is not a number");
-        };
-        let value = match self.scale(unit) {
-            // Shifting the decimal point is exact where multiplying is not: 1.1us is 1100 ns.
-            Some((factor, power)) => factor * format!("{number}e{power}").parse().unwrap_or(f64::INFINITY),
-            None if unit.is_empty() && number == 0.0 => 0.0,
-            None if unit.is_empty() => return refuse("needs a unit"),
-            None => return refuse("has an unknown unit"),
-        };
-        if value < 0.0 {
-            refuse("is negative")
-        } else if value > MAX_QUANTITY {
-            refuse("is too large")
-        } else {
-            Ok(value.abs())
-        }
+        quantity(text, self.advice(), |unit| self.scale(unit))
     }
 
     /// The size of `unit`, as a factor and a power of ten.
@@ -95,6 +77,29 @@ impl Dimension {
             (scaled, unit) = (scaled / step, unit + 1);
         }
         format!("{} {}", four_digits(scaled), units[unit])
+    }
+}
+
+/// Reads a number that is not negative and a unit, for which `scale` gives a factor and a power of ten.
+pub(crate) fn quantity(text: &str, advice: &str, scale: impl Fn(&str) -> Option<(f64, i32)>) -> Result<f64> {
+    let (digits, unit) = split_unit(text);
+    let refuse = |why: &str| Err(Error::new(format!("`{}` {why}", text.trim())).help(advice));
+    let Ok(number) = digits.parse::<f64>() else {
+        return refuse("is not a number");
+    };
+    let value = match scale(unit) {
+        // Shifting the decimal point is exact where multiplying is not: 1.1us is 1100 ns.
+        Some((factor, power)) => factor * format!("{number}e{power}").parse().unwrap_or(f64::INFINITY),
+        None if unit.is_empty() && number == 0.0 => 0.0,
+        None if unit.is_empty() => return refuse("needs a unit"),
+        None => return refuse("has an unknown unit"),
+    };
+    if value < 0.0 {
+        refuse("is negative")
+    } else if value > MAX_QUANTITY {
+        refuse("is too large")
+    } else {
+        Ok(value.abs())
     }
 }
 

@@ -4,12 +4,14 @@ use std::path::Path;
 
 use super::{ReadOptions, goal, native, otf2, simgrid, workload};
 use crate::base::error::{Error, Result};
-use crate::base::files::Contents;
+use crate::base::files::read_text;
+use crate::base::keyword::keyword;
 use crate::base::limits::{MAX_FILE_BYTES, MAX_RANKS, MAX_SCHEDULE_BYTES, MAX_UNUSED_RANKS};
 use crate::base::stream::Stream;
 use crate::base::units::counted;
 use crate::trace::{Extent, Format, Trace};
 
+const BINARY: &str = "this is a binary file, and not a trace";
 const WHAT_A_TRACE_IS: &str =
     "give a native trace, a SimGrid trace or index, a GOAL schedule, an OTF2 anchor file or a workload";
 
@@ -31,8 +33,10 @@ impl Trace {
         let mut stream = Stream::open(no_folder(path)?, MAX_SCHEDULE_BYTES)?;
         let opening =
             stream.opening(|text| text.len() >= PREAMBLE_BYTES || skip_comments(text).len() >= OPENING_BYTES)?;
-        match options.format.or_else(|| detect(opening).ok()) {
-            Some(Format::Goal) => with_ranks(name, options, || goal::read(stream, name)),
+        match options.format.map_or_else(|| detect(opening), Ok) {
+            Ok(Format::Goal) => with_ranks(name, options, || goal::read(stream, name)),
+            // Such a file is often huge, and no more of it could change the answer.
+            Err(error) if error.message() == BINARY => Err(error.in_file(name)),
             _ => read(&stream.into_text(MAX_FILE_BYTES)?, name, options),
         }
     }
@@ -66,8 +70,8 @@ impl Trace {
     }
 }
 
-pub(super) fn contents(path: &Path) -> Result<Contents> {
-    Contents::read(no_folder(path)?)
+pub(super) fn text_of(path: &Path) -> Result<String> {
+    read_text(no_folder(path)?, MAX_FILE_BYTES)
 }
 
 fn no_folder(path: &Path) -> Result<&Path> {
@@ -122,7 +126,7 @@ pub(super) fn detect(text: &str) -> Result<Format> {
     if opening.contains("OTF2\0") {
         Ok(Format::Otf2)
     } else if opening.contains('\0') {
-        Err(Error::new("this is a binary file, and not a trace").help(WHAT_A_TRACE_IS))
+        Err(Error::new(BINARY).help(WHAT_A_TRACE_IS))
     } else if opening.is_empty() {
         Err(Error::new("this trace is empty").help(WHAT_A_TRACE_IS))
     } else if first.starts_with('<') {
@@ -133,6 +137,8 @@ pub(super) fn detect(text: &str) -> Result<Format> {
         Ok(Format::Workload)
     } else if is_setting {
         refuse("this is a file of settings, such as a platform or a scenario, and not a trace", WHAT_A_TRACE_IS)
+    } else if first.starts_with('{') && opening.contains("\"mpisim_witness\":") {
+        refuse("this is a witness, and not a trace", "give the trace first, and the witness after --replay")
     } else if first.starts_with(['{', '[']) || any_line_starts("{\"mpisim_trace\"") {
         Ok(Format::Native)
     } else if any_line_starts("num_ranks") || (lower.starts_with("rank") && first.contains('{')) {
@@ -145,7 +151,7 @@ pub(super) fn detect(text: &str) -> Result<Format> {
 /// Whether the text opens as a workload does, or is settings with a workload's version among the first.
 fn is_workload(text: &str, is_setting: bool) -> bool {
     let opens = |line: &str, word: &str| {
-        line.trim_start().get(..word.len()).is_some_and(|start| start.replace('-', "_").eq_ignore_ascii_case(word))
+        line.trim_start().get(..word.len()).is_some_and(|start| keyword(start) == keyword(word))
     };
     let mut settings = text.lines().take_while(|line| is_setting && !opens(line, "mpisim_scenario"));
     opens(text, workload::VERSION_KEY)
@@ -162,7 +168,7 @@ fn blame_hostfile(error: Error, text: &str, file: &Path) -> Error {
         let like_a_file = [".txt", ".gz", ".ti"].iter().any(|ending| name.ends_with(ending));
         plain && !numbered_action && !like_a_file && !file.with_file_name(name).exists() && !Path::new(name).exists()
     };
-    if !first.contains("slots=") && !is_host(first) {
+    if !first.contains("slots=") && !first.contains("slot=") && !is_host(first) {
         return error;
     }
     Error::new(format!("this looks like a hostfile, and not a trace: `{first}` is no action, and names no file"))

@@ -6,6 +6,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::base::error::{Error, Result};
+use crate::base::keyword::keyword;
 use crate::base::limits::MAX_TOML_BYTES;
 use crate::base::units::Dimension;
 use crate::platform::rate;
@@ -32,9 +33,8 @@ pub(crate) fn bounded(text: &str) -> Result<&str> {
         .help("check that it is the file that you mean, and keep a long trace in a file of its own"))
 }
 
-/// Keywords are the same in any letter case, and with `-` for `_`.
-fn same(word: &str, keyword: &str) -> bool {
-    word.replace('-', "_").eq_ignore_ascii_case(&keyword.replace('-', "_"))
+fn same(word: &str, known: &str) -> bool {
+    keyword(word) == keyword(known)
 }
 
 impl<'t> Table<'t> {
@@ -134,6 +134,15 @@ impl<'t> Value<'t> {
         self.value.get_ref().is_array()
     }
 
+    /// Refuses any version but 1 of this `kind` of file.
+    pub(crate) fn version(self, kind: &str) -> Result<()> {
+        match self.word()?.as_str() {
+            "1" => Ok(()),
+            other => Err(Error::new(format!("{kind} version {other} is not supported"))
+                .help("this mpisim reads version 1; a later version needs a later mpisim")),
+        }
+    }
+
     pub(crate) fn time(self) -> Result<f64> {
         Dimension::Time.parse(&self.word()?)
     }
@@ -161,7 +170,7 @@ impl<'t> Value<'t> {
 
     pub(crate) fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Result<T> {
         let word = self.word()?;
-        let found = choices.iter().find(|(known, _)| same(word.trim(), known)).map(|&(_, chosen)| chosen);
+        let found = choices.iter().find(|(known, _)| same(&word, known)).map(|&(_, chosen)| chosen);
         found.ok_or_else(|| {
             Error::new(format!("unknown value `{word}`")).suggest(&word, choices.iter().map(|(known, _)| known))
         })

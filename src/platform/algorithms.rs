@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::error::{Error, Result};
+use crate::base::keyword::keyword;
 use crate::trace::CollectiveKind;
 
 /// A way to make a collective of point-to-point messages.
@@ -83,7 +84,7 @@ impl Algorithms {
 
     /// Chooses the algorithm called `name` for one collective or, with `None`, for all that it can do.
     pub(crate) fn choose(&mut self, kind: Option<CollectiveKind>, name: &str) -> Result<()> {
-        let wanted = name.trim().to_lowercase().replace('_', "-");
+        let wanted = keyword(name);
         let kinds = CollectiveKind::ALL.into_iter().filter(|&each| kind.is_none_or(|kind| kind == each));
         let able = kinds.flat_map(|kind| Algorithm::all_for(kind).map(move |algorithm| (kind, algorithm)));
         let (fitting, others): (Vec<_>, Vec<_>) = able.partition(|(_, algorithm)| algorithm.name() == wanted);

@@ -1,9 +1,18 @@
 //! A cost that depends on a message's size.
 
 use super::change::Change;
+use crate::base::error::{Error, Result};
 
 /// Pieces in one curve.
-pub(crate) const MAX_PIECES: usize = 64;
+const MAX_PIECES: usize = 64;
+
+/// Passes the pieces of a curve, unless they are too many.
+pub(crate) fn within_limit<T>(pieces: Vec<T>) -> Result<Vec<T>> {
+    if pieces.len() > MAX_PIECES {
+        return Err(Error::new(format!("there are {} pieces", pieces.len())).help(format!("give at most {MAX_PIECES}")));
+    }
+    Ok(pieces)
+}
 
 /// `fixed + per_byte * size`, for the sizes from `from` up to the next piece.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -118,6 +118,7 @@ fn amount(name: &str, text: &str) -> Result<f64> {
 impl fmt::Display for LogGops {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { latency, overhead, gap, gap_per_byte, overhead_per_byte, eager_limit, .. } = self;
-        write!(out, "L={latency},o={overhead},g={gap},G={gap_per_byte},O={overhead_per_byte},S={eager_limit}")
+        write!(out, "L={latency},o={overhead},g={gap},G={gap_per_byte},O={overhead_per_byte},S={eager_limit}")?;
+        if self.speed == Self::default().speed { Ok(()) } else { write!(out, ",speed={}Gf", self.speed) }
     }
 }

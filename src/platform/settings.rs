@@ -7,6 +7,7 @@ use super::locality::Locality;
 use super::simgrid::Settings;
 use super::{LogGops, Machine, Model};
 use crate::base::error::{Error, Result};
+use crate::base::keyword::keyword;
 use crate::base::units::{Dimension, NS_PER_SECOND};
 use crate::trace::CollectiveKind;
 
@@ -118,10 +119,6 @@ impl Machine {
         }
         names
     }
-}
-
-fn keyword(name: &str) -> String {
-    name.to_lowercase().replace('_', "-")
 }
 
 fn cost_named(word: &str) -> Option<Cost> {

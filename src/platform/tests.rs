@@ -67,3 +67,10 @@ fn pairs_with_one_key_have_one_route() {
         assert_eq!(routes.len(), 30 * 29 + 30 * 4);
     }
 }
+
+#[test]
+fn loggops_is_shown_with_a_speed_that_was_given() {
+    let shown = |parameters| Machine::loggops(parameters).unwrap().to_string();
+    assert!(shown("speed=2500Mf").ends_with("S=65535,speed=2.5Gf"));
+    assert!(shown("speed=1Gf").ends_with("S=65535"));
+}

@@ -70,9 +70,14 @@ fn an_endless_line_is_refused() {
 }
 
 #[test]
+fn a_binary_file_is_refused_by_its_start() {
+    Scratch::new().mpisim("run /dev/zero").exits(2).says("this is a binary file");
+}
+
+#[test]
 #[ignore = "needs 2 GiB of memory"]
 fn an_endless_trace_is_refused() {
-    Scratch::new().mpisim("run /dev/zero").exits(2).says("it holds over 2048 MiB");
+    Scratch::new().mpisim("run /dev/zero --format simgrid").exits(2).says("it holds over 2048 MiB");
 }
 
 #[test]

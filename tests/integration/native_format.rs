@@ -146,6 +146,8 @@ fn what_is_no_trace_is_named() {
         ("# mine\nmpisim_platform = 1\n", "--platform"),
         ("node-0\nnode-1\n", "--hostfile"),
         ("node-0 slots=4\n", "--hostfile"),
+        ("rank 0=node-0 slot=0\n", "--hostfile"),
+        ("{\n  \"mpisim_witness\": 1,\n", "--replay"),
         ("# nothing yet\n\n", "empty"),
         ("\x7fELF\0\0", "binary"),
     ];

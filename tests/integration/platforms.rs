@@ -327,6 +327,7 @@ fn bad_placements_are_refused() {
         ("a\nb slot=2", "", "hosts:2:"),
         ("a:-1", "", "hosts:1:"),
         ("a b", "", "one host a line"),
+        ("mpisim_platform = 1", "", "a platform after --platform"),
         ("# nobody", "", "names no host"),
         ("a max_slots=1", "", "max_slots is 1"),
         ("a\nb", "--platform laptop", "`b` is one more"),

@@ -12,9 +12,8 @@ mod tests;
 use std::path::Path;
 
 use crate::base::error::Result;
-use crate::base::files::Contents;
-
-const MAX_LOG_BYTES: u64 = 64 << 20;
+use crate::base::files::read_text;
+use crate::base::limits::MAX_SETTINGS_BYTES;
 
 /// What a table's times are the times of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +62,7 @@ pub(crate) struct Log {
 
 impl Log {
     pub(crate) fn load(path: &Path) -> Result<Self> {
-        Self::parse(&path.to_string_lossy(), &Contents::read_at_most(path, MAX_LOG_BYTES)?.text())
+        Self::parse(&path.to_string_lossy(), &read_text(path, MAX_SETTINGS_BYTES)?)
     }
 
     pub(crate) fn parse(name: &str, text: &str) -> Result<Self> {

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
-use crate::base::files::Contents;
+use crate::base::files::read_text;
 use crate::base::ids::Rank;
+use crate::base::keyword::keyword;
 use crate::base::limits::{MAX_RANKS, MAX_SETTINGS_BYTES};
 use crate::trace::{Cores, HostLine, Hostfile, Origin};
 
@@ -15,7 +16,7 @@ pub(super) const MAX_NAME_BYTES: usize = 255;
 const MAX_RELATIVE_NODES: u32 = 1 << 20;
 
 pub(crate) fn read(path: &Path) -> Result<Hostfile> {
-    let text = Contents::read_at_most(path, MAX_SETTINGS_BYTES)?.text().into_owned();
+    let text = read_text(path, MAX_SETTINGS_BYTES)?;
     let (lines, ranks) = parse(&text).map_err(|error| error.in_file(path))?;
     Ok(Hostfile { path: path.to_owned(), text, lines, ranks, origin: Origin::File })
 }
@@ -83,8 +84,8 @@ impl<'t> Line<'t> {
     /// Takes `rank N=`, if the line starts so.
     fn rank(&mut self) -> Result<Option<Rank>> {
         let mut ahead = Line { ..*self };
-        let (keyword, number) = (ahead.word(&[]), ahead.word(&['=']));
-        if !keyword.eq_ignore_ascii_case("rank") || number.is_empty() || number.starts_with(char::is_alphabetic) {
+        let (first, number) = (ahead.word(&[]), ahead.word(&['=']));
+        if !first.eq_ignore_ascii_case("rank") || number.is_empty() || number.starts_with(char::is_alphabetic) {
             return Ok(None);
         }
         if !ahead.take('=') {
@@ -121,11 +122,15 @@ impl<'t> Line<'t> {
                 return Err(self.refuse(key, message, "write one host a line, and its options as `slots=4`"));
             }
             let value = self.word(&[]);
-            match (key.to_lowercase().replace('-', "_").as_str(), in_rankfile) {
+            match (keyword(key).as_str(), in_rankfile) {
                 ("slot" | "slots", true) => host.cores = self.cores(value)?,
                 ("slots" | "cpu" | "count", false) => slots = Some(self.number(value, "number of slots")?),
-                ("max_slots" | "slots_max", false) => host.max_slots = Some(self.number(value, "number of slots")?),
+                ("max-slots" | "slots-max", false) => host.max_slots = Some(self.number(value, "number of slots")?),
                 ("ifhn" | "user" | "username" | "port", _) => {}
+                ("", _) => {
+                    let remedy = "give a list of hosts after --hostfile, and a platform after --platform";
+                    return Err(self.refuse(whole, "this is a setting, and not a host".into(), remedy));
+                }
                 ("binding", _) => {
                     let message = "MPICH's `binding` changes times and is not modelled".into();
                     return Err(self.refuse(key, message, "use --bind-to, or a rankfile"));

@@ -7,7 +7,7 @@ mod xml;
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
-use crate::base::files::Contents;
+use crate::base::files::read_text;
 use crate::base::limits::MAX_SETTINGS_BYTES;
 use crate::platform::{LogGops, Machine};
 use crate::trace::{Format, Trace};
@@ -46,17 +46,19 @@ impl Machine {
         {
             return Self::parse(name, text);
         }
-        let contents = Contents::read_at_most(path, MAX_SETTINGS_BYTES).map_err(|error| match path.exists() {
+        let text = read_text(path, MAX_SETTINGS_BYTES).map_err(|error| match path.exists() {
             true => error,
             false => error.help(format!("give a file, or one of: {}", BUILT_IN.map(|(name, _)| name).join(", "))),
         })?;
-        Self::parse(&name, &contents.text()).map_err(|error| error.in_file(path))
+        Self::parse(&name, &text).map_err(|error| error.in_file(path))
     }
 
     /// Reads the text of a platform, which people will know as `name`.
     pub(crate) fn parse(name: &str, text: &str) -> Result<Self> {
         match text.trim_start().chars().next() {
-            None => Err(Error::new("the platform file is empty").help("start from one in `platforms/`")),
+            None => {
+                Err(Error::new("the platform file is empty").help("start from what `mpisim examples cluster` prints"))
+            }
             Some('<') => xml::read(name, text),
             Some(_) => native::read(name, text),
         }

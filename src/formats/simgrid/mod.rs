@@ -23,8 +23,9 @@ use rayon::prelude::*;
 
 use super::ReadOptions;
 use crate::base::error::Result;
-use crate::base::files::Contents;
+use crate::base::files::read_text;
 use crate::base::ids::{NULL_RANK, Rank};
+use crate::base::limits::MAX_FILE_BYTES;
 use crate::trace::Trace;
 use dialect::{Dialect, Evidence};
 use parse::{Owner, Parsed};
@@ -68,7 +69,7 @@ fn read_listed(paths: &[PathBuf], dialect: Dialect, options: &ReadOptions) -> Re
     let ranks = paths.len() as u32;
     let read_one = |(rank, path): (usize, &PathBuf)| {
         let owner = if ranks == 1 { Owner::All } else { Owner::One { rank: rank as Rank, ranks } };
-        parse::file(&Contents::read(path)?.text(), path, owner, dialect, options)
+        parse::file(&read_text(path, MAX_FILE_BYTES)?, path, owner, dialect, options)
     };
     // Gathered in two steps, so that the error is the first file's on any number of threads.
     let files: Vec<Result<Parsed>> = paths.par_iter().enumerate().map(read_one).collect();

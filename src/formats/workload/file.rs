@@ -49,7 +49,7 @@ pub(super) fn read(text: &str, path: &Path, options: &ReadOptions) -> Result<(Op
             .at(text, cause.span().unwrap_or_default())
     })?;
     let root = Table::root(text, entries.get_ref());
-    root.optional(VERSION_KEY, check_version)?.ok_or_else(|| {
+    root.optional(VERSION_KEY, |it| it.version("workload"))?.ok_or_else(|| {
         root.blame(Error::new("the workload has no version").help(format!("start it with `{VERSION_KEY} = 1`")))
     })?;
     root.allow(&format!("{VERSION_KEY} about job"))?;
@@ -59,14 +59,6 @@ pub(super) fn read(text: &str, path: &Path, options: &ReadOptions) -> Result<(Op
     let jobs = jobs.collect::<Result<Vec<_>>>()?;
     check_order(&jobs, &tables)?;
     Ok((root.optional("about", Value::word)?, jobs))
-}
-
-fn check_version(version: Value) -> Result<()> {
-    match version.word()?.as_str() {
-        "1" => Ok(()),
-        other => Err(Error::new(format!("workload version {other} is not supported"))
-            .help("this mpisim reads version 1; a later version needs a later mpisim")),
-    }
 }
 
 fn job_tables<'t>(root: &Table<'t>) -> Result<Vec<Table<'t>>> {

@@ -8,7 +8,6 @@ use std::path::Path;
 use super::native::{self, Seat};
 use super::{ReadOptions, load};
 use crate::base::error::{Error, Result};
-use crate::base::files::Contents;
 use crate::base::limits::{MAX_FILE_BYTES, MAX_RANKS};
 use crate::base::units::counted;
 use crate::trace::{Format, Job, Trace};
@@ -24,7 +23,7 @@ const BYTES_PER_OPERATION: u64 = 8;
 enum Opened {
     Whole(Box<Trace>),
     /// It may name the tasks of any job.
-    Native(Contents),
+    Native(String),
 }
 
 /// Reads `text`, the contents of `path`, and the traces that it names.
@@ -42,7 +41,7 @@ pub(super) fn read(text: &str, path: &Path, options: &ReadOptions) -> Result<Tra
         let seat = Seat { jobs: &jobs, own };
         let (trace, intercomms) = match opened {
             Opened::Whole(trace) => (*trace, 0),
-            Opened::Native(contents) => native::read_job(&contents.text(), &entry.trace, Some(seat))?,
+            Opened::Native(lines) => native::read_job(&lines, &entry.trace, Some(seat))?,
         };
         merger.add(trace, intercomms, seat).map_err(|error| entry.blame(error, text))?;
     }
@@ -54,8 +53,7 @@ pub(super) fn read(text: &str, path: &Path, options: &ReadOptions) -> Result<Tra
 /// The job with its ranks, which start at `first`. `bytes` counts what has been read.
 fn open(entry: &Entry, first: u32, bytes: &mut u64) -> Result<(Job, Opened)> {
     let (path, mut job) = (&entry.trace, entry.job.clone());
-    let contents = load::contents(path)?;
-    let text = contents.text();
+    let text = load::text_of(path)?;
     let format = entry.options.format.map_or_else(|| load::detect(&text), Ok).map_err(|error| error.in_file(path))?;
     let (ranks, size, whole) = match format {
         Format::Workload => {
@@ -72,11 +70,10 @@ fn open(entry: &Entry, first: u32, bytes: &mut u64) -> Result<(Job, Opened)> {
             (trace.ranks(), size, Some(Box::new(trace)))
         }
     };
-    drop(text);
     *bytes += size;
     job.ranks = first..first + ranks;
     check_size(&job, *bytes)?;
-    Ok((job, whole.map_or(Opened::Native(contents), Opened::Whole)))
+    Ok((job, whole.map_or(Opened::Native(text), Opened::Whole)))
 }
 
 /// Takes from the `cluster` of a job's own trace what the workload leaves open.

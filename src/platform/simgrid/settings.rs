@@ -1,9 +1,10 @@
 //! SimGrid's `--cfg` keys. Times here are seconds, as SimGrid takes them.
 
 use crate::base::error::{Error, Result};
-use crate::base::units::Dimension;
+use crate::base::keyword::keyword;
+use crate::base::units::{Dimension, NS_PER_SECOND};
 use crate::platform::change::{Change, rate};
-use crate::platform::curve::{Curve, MAX_PIECES, Piece};
+use crate::platform::curve::{Curve, Piece, within_limit};
 
 /// The `SMPI` model's factors: for sizes above the first number, of latency and of bandwidth.
 /// From Bedaride et al., "Toward better simulation of MPI applications on Ethernet/TCP networks", 2013.
@@ -151,7 +152,7 @@ impl Settings {
 
     /// The present name of `key`, in lower case.
     pub(crate) fn canonical(key: &str) -> String {
-        let key = key.trim().to_lowercase().replace('_', "-");
+        let key = keyword(key);
         OLD_NAMES.iter().find(|(old, _)| *old == key).map_or(key, |(_, new)| (*new).to_owned())
     }
 
@@ -307,7 +308,7 @@ fn boolean(value: &str) -> Result<bool> {
 fn amount(dimension: Dimension, text: &str) -> Result<f64> {
     match dimension {
         _ if text.trim().parse::<f64>().is_ok() => Dimension::Number.parse(text),
-        Dimension::Time => dimension.parse(text).map(|ns| ns / crate::base::units::NS_PER_SECOND),
+        Dimension::Time => dimension.parse(text).map(|ns| ns / NS_PER_SECOND),
         _ => dimension.parse(text),
     }
 }
@@ -328,10 +329,7 @@ fn curve(text: &str, otherwise: f64, terms: usize) -> Result<Curve> {
         Ok((Dimension::Size.parse(fields[0])? as u64, amount(dimension, fields[1])?, per_byte))
     };
     let pieces = text.split(';').filter(|piece| !piece.trim().is_empty()).map(piece).collect::<Result<Vec<_>>>()?;
-    if pieces.len() > MAX_PIECES {
-        return Err(Error::new(format!("there are {} pieces", pieces.len())).help(format!("give at most {MAX_PIECES}")));
-    }
-    Ok(stepped(pieces, otherwise))
+    within_limit(pieces).map(|pieces| stepped(pieces, otherwise))
 }
 
 /// In SimGrid a piece serves the sizes strictly above its bound.

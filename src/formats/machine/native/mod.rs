@@ -9,7 +9,7 @@ use crate::base::limits::MAX_RANKS;
 use crate::base::units::NS_PER_SECOND;
 use crate::formats::table::{Table, Value, bounded};
 use crate::platform::cluster::{Cluster, Level, Topology};
-use crate::platform::curve::{Curve, MAX_PIECES, Piece};
+use crate::platform::curve::{Curve, Piece, within_limit};
 use crate::platform::fabric::{Dragonfly, Fabric, Tier};
 use crate::platform::locality::{Locality, MAX_CORES, Shape};
 use crate::platform::network::Conventions;
@@ -35,21 +35,13 @@ pub(super) fn read(name: &str, text: &str) -> Result<Machine> {
         false => not_a_platform().at_part(text, text.trim_start().lines().next().unwrap_or(text)),
     })?;
     let root = Table::root(text, entries.get_ref());
-    root.optional(VERSION_KEY, check_version)?.ok_or_else(|| root.blame(not_a_platform()))?;
+    root.optional(VERSION_KEY, |it| it.version("platform"))?.ok_or_else(|| root.blame(not_a_platform()))?;
     let is_flow = root.optional("model", |model| model.choice(&[("flow", true), ("loggops", false)]))?;
     let model = match is_flow.unwrap_or_else(|| root.get("loggops").is_none()) {
         true => Model::Cluster(Arc::new(cluster(&root)?)),
         false => Model::LogGops(loggops(&root)?, node_kind(&root)?),
     };
     Ok(Machine::new(name, model, Vec::new()))
-}
-
-fn check_version(version: Value) -> Result<()> {
-    match version.word()?.as_str() {
-        "1" => Ok(()),
-        other => Err(Error::new(format!("platform version {other} is not supported"))
-            .help("this mpisim reads version 1; a later version needs a later mpisim")),
-    }
 }
 
 fn loggops(root: &Table) -> Result<LogGops> {
@@ -171,10 +163,7 @@ fn pieces(list: Value, keys: &str, costs: impl Fn(&Table) -> Result<(f64, f64)>)
         }
         costs(&table).map(|(fixed, per_byte)| Piece { from, fixed, per_byte })
     })?;
-    if pieces.len() > MAX_PIECES {
-        return Err(Error::new(format!("there are {} pieces", pieces.len())).help(format!("give at most {MAX_PIECES}")));
-    }
-    Ok(Curve(pieces))
+    within_limit(pieces).map(Curve)
 }
 
 fn topology(value: Value) -> Result<Topology> {

@@ -3,8 +3,7 @@
 use roxmltree::Node;
 
 use crate::base::error::{Error, Result};
-use crate::base::limits::MAX_QUANTITY;
-use crate::base::units::split_unit;
+use crate::base::units::quantity;
 use crate::formats::machine::hostfile::MAX_NAME_BYTES;
 use crate::platform::rate;
 
@@ -107,19 +106,6 @@ pub(super) fn whole(text: &str, least: u32) -> Result<u32> {
         Error::new(format!("`{text}` is out of range, or not a whole number"))
             .help(format!("write a number from {least} to {}", u32::MAX))
     })
-}
-
-/// Reads a number and a unit, for which `scale` gives a factor and a power of ten.
-fn quantity(text: &str, advice: &str, scale: impl Fn(&str) -> Option<(f64, i32)>) -> Result<f64> {
-    let (digits, unit) = split_unit(text);
-    let refuse = |why: &str| Error::new(format!("`{text}` {why}")).help(advice);
-    let number: f64 = digits.parse().map_err(|_| refuse("is not a number"))?;
-    let (factor, power) = scale(unit).ok_or_else(|| refuse("has an unknown unit"))?;
-    match factor * format!("{number}e{power}").parse().unwrap_or(f64::INFINITY) {
-        value if value < 0.0 => Err(refuse("is negative")),
-        value if value > MAX_QUANTITY => Err(refuse("is too large")),
-        value => Ok(value.abs()),
-    }
 }
 
 fn steps(prefixes: &str, prefix: &str) -> Option<i32> {
