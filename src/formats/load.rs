@@ -135,6 +135,8 @@ pub(super) fn detect(text: &str) -> Result<Format> {
         refuse("this is a platform, and not a trace", platform_remedy)
     } else if is_workload(start, is_setting) {
         Ok(Format::Workload)
+    } else if is_setting && any_line_starts("mpisim_scenario") {
+        refuse("this is a scenario, and not a trace", "run it with `mpisim test`")
     } else if is_setting {
         refuse("this is a file of settings, such as a platform or a scenario, and not a trace", WHAT_A_TRACE_IS)
     } else if first.starts_with('{') && opening.contains("\"mpisim_witness\":") {

@@ -1,7 +1,7 @@
 //! Where ranks run: machines, their links and costs, and the placement of ranks on them.
 
 mod algorithms;
-mod change;
+pub(crate) mod change;
 pub(crate) mod cluster;
 pub(crate) mod curve;
 pub(crate) mod fabric;

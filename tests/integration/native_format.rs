@@ -148,6 +148,7 @@ fn what_is_no_trace_is_named() {
         ("node-0 slots=4\n", "--hostfile"),
         ("rank 0=node-0 slot=0\n", "--hostfile"),
         ("{\n  \"mpisim_witness\": 1,\n", "--replay"),
+        ("mpisim_scenario = 1\n", "mpisim test"),
         ("# nothing yet\n\n", "empty"),
         ("\x7fELF\0\0", "binary"),
     ];

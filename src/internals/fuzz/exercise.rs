@@ -6,10 +6,9 @@ use std::sync::LazyLock;
 use crate::base::error::Result;
 use crate::engine::Simulation;
 use crate::explore::Exploration;
-use crate::formats::{goal, native, simgrid};
 use crate::observe::Log;
 use crate::platform::Machine;
-use crate::trace::Trace;
+use crate::trace::{Format, Trace};
 
 /// A larger trace is only read: running it would be slow, and would reach no other code.
 pub(super) const MOST_RANKS: u32 = 40;
@@ -38,7 +37,9 @@ pub(super) fn trace(trace: &Trace, variety: usize) {
     timed(trace, Machine::loggops("O=1").unwrap(), variety.is_multiple_of(2));
     timed(trace, FLOW_MACHINES[variety % 3].clone(), variety % 2 == 1);
     explore(trace);
-    convert(trace, variety % 5);
+    if let Some(&format) = [Format::Native, Format::SimGrid, Format::Goal].get(variety % 5) {
+        convert(trace, format);
+    }
 }
 
 pub(super) fn timed(trace: &Trace, machine: Machine, disturbed: bool) {
@@ -61,15 +62,9 @@ fn explore(trace: &Trace) {
     }
 }
 
-fn convert(trace: &Trace, format: usize) {
+fn convert(trace: &Trace, format: Format) {
     let mut text = Vec::new();
-    let written = match format {
-        0 => native::write(trace, &mut text),
-        1 => simgrid::write(trace, &mut text),
-        2 => goal::write(trace, 1e9, &mut text),
-        _ => return,
-    };
-    if written.is_ok() {
+    if trace.write(format, None, &mut text).is_ok() {
         let again = Trace::parse(&String::from_utf8(text).unwrap()).expect("what is written can be read");
         assert_eq!(again.ranks(), trace.ranks());
     }

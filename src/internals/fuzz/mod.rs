@@ -115,7 +115,7 @@ fn sweep(folder: &Path, files: &[&str]) {
 fn witness(folder: &Path, text: &str) -> Result<()> {
     let (witness, trace) = (text.parse::<Witness>()?, Trace::load(folder.join("1.txt"))?);
     if exercise::is_small(&trace) {
-        Simulation { made_for: None, ..Simulation::new().replay(&witness) }.run(&trace)?;
+        Simulation::new().follow(&witness).run(&trace)?;
     }
     Ok(())
 }
