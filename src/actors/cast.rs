@@ -114,15 +114,13 @@ impl<'w> Cast<'w> {
     pub(super) fn explain(&self, fault: &mut Fault) {
         let mut is_polling = false;
         for wait in &mut fault.waits {
-            let past_end = wait.what.rsplit_once(", in `finalize` at ");
-            let at = past_end.and_then(|(_, at)| at.parse().ok()).unwrap_or(wait.op);
-            let Some(poll) = self.last_polls.get(&at).filter(|_| past_end.is_some() || wait.place == "its end") else {
-                continue;
-            };
+            let Some((at, own_words)) = wait.past_end else { continue };
+            let Some(poll) = self.last_polls.get(&at) else { continue };
             is_polling = true;
-            match past_end {
-                Some((what, _)) => wait.what = format!("{what}, in a loop of polls at {}", poll.place()),
-                None => (wait.place, wait.what) = (poll.place(), format!("{}, in a loop", poll.words(&self.trace))),
+            if wait.op.index == at.index {
+                (wait.place, wait.what) = (poll.place(), format!("{}, in a loop", poll.words(&self.trace)));
+            } else {
+                wait.what = format!("{}, in a loop of polls at {}", &wait.what[..own_words], poll.place());
             }
         }
         let most = self.world.max_polls;

@@ -35,7 +35,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "LOG")]
     within_node: Vec<PathBuf>,
     /// Also draw the measured and the simulated times, as SVG
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = outputs::svg_name())]
     plot: Option<PathBuf>,
     /// Write one JSON object
     #[arg(long)]

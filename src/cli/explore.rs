@@ -68,7 +68,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
 
     let witness = explored.first_fault().and_then(|finding| finding.witness.clone());
     if let (Some(path), Some(mut witness)) = (&args.witness, witness) {
-        witness.trace = Some(args.trace.path().display().to_string());
+        witness.trace = (!outputs::is_standard(args.trace.path())).then(|| args.trace.path().display().to_string());
         witness.save(path)?;
     } else if let Some(path) = &args.witness {
         terminal::note(format_args!("no fault was found, so `{}` was not written", path.display()));

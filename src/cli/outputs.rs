@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
 use crate::base::error::{Error, Result};
 
 /// Whether `path` is `-`, which stands for standard input or output.
@@ -49,4 +51,12 @@ pub(super) fn check<'p>(outputs: impl IntoIterator<Item = &'p PathBuf>, inputs: 
 /// The output, unless it is standard output.
 pub(super) fn file(output: &PathBuf) -> Option<&PathBuf> {
     (!is_standard(output)).then_some(output)
+}
+
+/// Reads the name of a chart's file, which must not promise another kind of picture.
+pub(super) fn svg_name() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("png" | "jpg" | "jpeg" | "pdf" | "eps") => Err("a chart is written as SVG: end its name in .svg"),
+        _ => Ok(path),
+    })
 }

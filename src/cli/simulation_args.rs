@@ -44,7 +44,7 @@ pub(super) struct SimulationArgs {
     seed: u64,
 
     /// Make the choices of a witness from `mpisim explore`
-    #[arg(long, value_name = "WITNESS", conflicts_with = "ordering")]
+    #[arg(long, value_name = "WITNESS", conflicts_with_all = ["ordering", "buffering"])]
     pub(super) replay: Option<PathBuf>,
 
     /// Let a recorded trace's wildcards, tests and cancels differ from the real run's

@@ -33,7 +33,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "OPERATIONS", default_value_t = BUDGET)]
     budget: u64,
     /// Plot the makespan against latency
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = outputs::svg_name())]
     svg: Option<PathBuf>,
     /// Write one JSON object
     #[arg(long)]

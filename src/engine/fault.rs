@@ -41,6 +41,9 @@ pub struct Wait {
     pub what: String,
     /// The ranks that it waits for; none if any rank would do.
     pub waits_for: Vec<u32>,
+    /// If its rank is past its last operation: where, and how much of `what` is about this operation alone.
+    #[serde(skip)]
+    pub(crate) past_end: Option<(OpId, usize)>,
 }
 
 /// How many waits are shown to people, and how many ranks are named in one list.
@@ -144,6 +147,7 @@ impl<'a> Waiting<'a> {
             place: self.trace.place(op).map_or("its end".to_owned(), |place| place.to_string()),
             what,
             waits_for,
+            past_end: None,
         }
     }
 
@@ -187,8 +191,10 @@ impl<'a> Waiting<'a> {
             let waits = by_rank.entry(at.rank).or_default();
             if waits.is_empty() {
                 waits.push(self.wait(at.with_part(0), "polls for something that never comes".to_owned(), Vec::new()));
-            } else if trace.block(at.rank).graph.is_none() {
-                for wait in waits.iter_mut().filter(|wait| wait.op.index != at.index) {
+            }
+            for wait in waits.iter_mut().filter(|_| trace.block(at.rank).graph.is_none()) {
+                wait.past_end = trace.op(at).is_none().then_some((at.with_part(0), wait.what.len()));
+                if wait.op.index != at.index {
                     wait.what += &format!(", in `{}` at {}", words::call(trace, at), trace.cite(at));
                 }
             }

@@ -64,7 +64,21 @@ fn a_flag_that_does_not_do_what_it_seems_to_gets_a_note() {
 #[test]
 fn a_name_does_not_promise_what_is_not_there() {
     let scratch = scratch();
+    for command in
+        ["tolerance race.jsonl --svg", "sweep race.jsonl --vary latency=1x --svg", "calibrate log -o p --plot"]
+    {
+        scratch.mpisim(&format!("{command} chart.PNG")).exits(2).says("written as SVG");
+    }
     scratch.mpisim("convert race.jsonl -o race.otf2").exits(2).says("not written");
     scratch.mpisim("run traces/halo.jsonl").exits(2).says("mpisim examples halo > halo.jsonl");
     assert!(!scratch.mpisim("run other.jsonl").exits(2).stderr.contains("examples"));
+}
+
+#[test]
+fn a_flag_that_a_witness_would_overrule_is_refused() {
+    let scratch = scratch();
+    scratch.mpisim("explore race.jsonl --witness w.json").exits(1);
+    for flag in ["--buffering infinite", "--ordering none"] {
+        scratch.mpisim(&format!("run race.jsonl --replay w.json {flag}")).exits(2).says("cannot be used with");
+    }
 }

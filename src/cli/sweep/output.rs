@@ -23,7 +23,7 @@ pub(super) struct OutputArgs {
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
     /// Plot the makespan against the first axis
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = outputs::svg_name())]
     svg: Option<PathBuf>,
 }
 
