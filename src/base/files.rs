@@ -1,6 +1,5 @@
 //! Reading text files and writing outputs atomically.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -11,32 +10,11 @@ use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
 use super::error::{Error, Result};
-use super::limits::MAX_FILE_BYTES;
 use super::stream::Stream;
 
 /// The text of `path`, or of standard input for `-`: decompressed, without a byte-order mark, and below `limit` bytes.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
     Stream::open(path, limit)?.into_text(limit)
-}
-
-/// A whole file in memory, decompressed.
-pub(crate) struct Contents(String);
-
-impl Contents {
-    /// Reads `path`, or standard input for `-`.
-    pub(crate) fn read(path: &Path) -> Result<Self> {
-        Self::read_at_most(path, MAX_FILE_BYTES)
-    }
-
-    /// As `read`, for a kind of file that has a smaller limit.
-    pub(crate) fn read_at_most(path: &Path, limit: u64) -> Result<Self> {
-        read_text(path, limit).map(Self)
-    }
-
-    /// The text, without a byte-order mark.
-    pub(crate) fn text(&self) -> Cow<'_, str> {
-        Cow::Borrowed(&self.0)
-    }
 }
 
 /// Writes `path` whole or not at all, through gzip if its name ends in `.gz`.

@@ -8,7 +8,8 @@ use std::process::Stdio;
 use super::{Exit, outputs, terminal};
 use crate::analysis::calibrate::{self, Calibration};
 use crate::base::error::{Error, Result};
-use crate::base::files::{Contents, write_atomically};
+use crate::base::files::{read_text, write_atomically};
+use crate::base::limits::MAX_FILE_BYTES;
 use crate::formats::benchmark::Log;
 use crate::record::{self, Launcher, Program};
 
@@ -77,8 +78,7 @@ fn benchmark(args: &Args) -> Result<Log> {
     })?;
     terminal::tell("measuring, for about 5 seconds");
     let status = record::supervise(launcher.command().arg(program).stdin(Stdio::null()).stdout(file))?;
-    let (contents, name) = (Contents::read(&path)?, record::quoted(&args.command));
-    let text = contents.text();
+    let (text, name) = (read_text(&path, MAX_FILE_BYTES)?, record::quoted(&args.command));
     if status != 0 {
         // Some launchers complain on standard output.
         text.lines().for_each(terminal::tell);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::base::files::{Contents, write_atomically};
+use crate::base::files::{read_text, write_atomically};
 use crate::base::ids::OpId;
 use crate::base::limits::MAX_SETTINGS_BYTES;
 use crate::engine::{Match, Origin, Simulation};
@@ -94,8 +94,8 @@ impl Witness {
 
     /// Reads a witness's file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let contents = Contents::read_at_most(path.as_ref(), MAX_SETTINGS_BYTES)?;
-        contents.text().parse().map_err(|error: Error| error.in_file(path))
+        let text = read_text(path.as_ref(), MAX_SETTINGS_BYTES)?;
+        text.parse().map_err(|error: Error| error.in_file(path))
     }
 
     /// Writes it, whole or not at all.

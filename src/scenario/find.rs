@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::VERSION_KEY;
 use crate::base::error::{Error, Result};
-use crate::base::files::Contents;
+use crate::base::files::read_text;
 use crate::base::limits::MAX_SETTINGS_BYTES;
 
 /// A larger file is looked into only if its name says that it is TOML.
@@ -54,9 +54,9 @@ fn is_scenario(path: &Path) -> bool {
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return false;
     }
-    match Contents::read_at_most(path, if is_toml { MAX_SETTINGS_BYTES } else { MAX_SNIFFED_BYTES }) {
-        Ok(contents) if is_toml => resembles(&contents.text()),
-        Ok(contents) => keys(&contents.text()).next().is_some_and(|key| is_version(&key)),
+    match read_text(path, if is_toml { MAX_SETTINGS_BYTES } else { MAX_SNIFFED_BYTES }) {
+        Ok(text) if is_toml => resembles(&text),
+        Ok(text) => keys(&text).next().is_some_and(|key| is_version(&key)),
         Err(_) => is_toml,
     }
 }

@@ -9,7 +9,7 @@ use toml::de::DeTable;
 use super::setting::{split_setting, with_cfg};
 use super::{Cause, Runs, Scenario, VERSION_KEY, expect, script};
 use crate::base::error::{Error, Result};
-use crate::base::files::Contents;
+use crate::base::files::read_text;
 use crate::base::limits::{MAX_RANKS, MAX_SETTINGS_BYTES};
 use crate::base::units::Dimension;
 use crate::engine::Simulation;
@@ -48,7 +48,7 @@ impl Scenario {
     /// Reads a scenario's file, and the files that it names.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::parse(&Contents::read_at_most(path, MAX_SETTINGS_BYTES)?.text(), path)
+        Self::parse(&read_text(path, MAX_SETTINGS_BYTES)?, path)
     }
 
     /// Reads the text of the file `path`, beside which the files that it names are looked for.
@@ -125,11 +125,7 @@ impl Reader<'_> {
 
     /// A later version may have other keys, so the version is looked at first.
     fn check_keys(&self) -> Result<()> {
-        let version = self.root.optional(VERSION_KEY, |version| match version.word()?.as_str() {
-            "1" => Ok(()),
-            other => Err(Error::new(format!("scenario version {other} is not supported"))
-                .help("this mpisim reads version 1; a later version needs a later mpisim")),
-        })?;
+        let version = self.root.optional(VERSION_KEY, |version| version.version("scenario"))?;
         let known = format!("{COMMON_KEYS} {TIMED_KEYS}");
         if version.is_some() || super::find::resembles(self.text) {
             self.root.allow(&known)?;

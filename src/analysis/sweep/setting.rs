@@ -4,6 +4,7 @@ use crate::base::error::{Error, Result};
 use crate::base::units::Dimension;
 use crate::engine::Simulation;
 use crate::platform::Machine;
+use crate::platform::change::Change;
 
 const ABOUT_CHANCE: [&str; 4] = ["jitter", "noise", "duplicate", "seed"];
 
@@ -15,15 +16,7 @@ pub(crate) fn is_about_chance(name: &str) -> bool {
 /// Changes one thing, as `--set NAME=VALUE` does.
 pub(crate) fn set(mut simulation: Simulation, name: &str, value: &str) -> Result<Simulation> {
     let chance = &mut simulation.chance;
-    let (form, amount) = Form::of(value);
-    let change = |old: &mut f64, dimension: Dimension| {
-        *old = match form {
-            Form::Absolute => dimension.parse(amount)?,
-            Form::Added => *old + dimension.parse(amount)?,
-            Form::Scaled => *old * Dimension::Number.parse(amount)?,
-        };
-        Ok(())
-    };
+    let change = |old: &mut f64, dimension| Change::of(dimension, value).map(|change| *old = change.apply(*old));
     let changed = match name.trim().to_lowercase().as_str() {
         "jitter" => change(&mut chance.jitter, Dimension::Time),
         "noise" => change(&mut chance.noise, Dimension::Number),

@@ -14,7 +14,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Ending, Endings, Grid, Job, Results, Shard};
 use crate::base::error::{Error, Result};
-use crate::base::files::{Contents, write_atomically};
+use crate::base::files::{read_text, write_atomically};
+use crate::base::limits::MAX_FILE_BYTES;
 use crate::base::units::counted;
 
 const FORMAT: &str = "mpisim-sweep";
@@ -116,7 +117,7 @@ impl Store {
     }
 
     pub(crate) fn reload(&mut self, folder: &Path) -> Result<()> {
-        files_in(folder)?.iter().try_for_each(|file| self.absorb(file, &Contents::read(file)?.text()))
+        files_in(folder)?.iter().try_for_each(|file| self.absorb(file, &read_text(file, MAX_FILE_BYTES)?))
     }
 
     /// Reads stores, or files from them, that together hold a whole sweep.
@@ -125,8 +126,7 @@ impl Store {
         for place in places {
             let files = if place.is_dir() { files_in(place)? } else { vec![place.clone()] };
             for file in files {
-                let contents = Contents::read(&file)?;
-                let text = contents.text();
+                let text = read_text(&file, MAX_FILE_BYTES)?;
                 let store = match &mut merged {
                     Some(store) => store,
                     None => {

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use crate::analysis::sweep::{Inputs, fingerprint};
 use crate::base::error::{Error, Result};
-use crate::base::files::Contents;
+use crate::base::files::read_text;
+use crate::base::limits::MAX_FILE_BYTES;
 use crate::cli::machine_args::MachineArgs;
 use crate::engine::Simulation;
 use crate::trace::Trace;
@@ -29,7 +30,7 @@ fn content(path: &Path) -> Result<String> {
         return Ok(path.to_string_lossy().to_lowercase());
     }
     must_be_a_file(path, "a stored sweep")?;
-    Ok(Contents::read(path)?.text().lines().collect::<Vec<_>>().join("\n"))
+    Ok(read_text(path, MAX_FILE_BYTES)?.lines().collect::<Vec<_>>().join("\n"))
 }
 
 /// Refuses a pipe, which cannot be read a second time.

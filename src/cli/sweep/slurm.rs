@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 
 use crate::analysis::sweep::{Header, Job, Results, Shard, Store};
 use crate::base::error::{Error, Result};
-use crate::base::files::{Contents, write_atomically};
+use crate::base::files::{read_text, write_atomically};
+use crate::base::limits::MAX_FILE_BYTES;
 use crate::base::units::counted;
 use crate::cli::terminal;
 
@@ -149,11 +150,10 @@ fn report_failures(folder: &Path, job: &str, failed: &[usize]) {
     }
     for task in failed.iter().take(FAILURES_SHOWN) {
         let path = folder.join(format!("task-{job}-{task}.log"));
-        let Ok(log) = Contents::read(&path) else {
+        let Ok(text) = read_text(&path, MAX_FILE_BYTES) else {
             terminal::tell(format_args!("  task {task} left no log: it never started, or its node lacks this folder"));
             continue;
         };
-        let text = log.text();
         let cause = text.lines().find(|line| line.contains("error")).or(text.lines().last());
         terminal::tell(format_args!("  {}: {}", path.display(), cause.unwrap_or("it was ended without a word")));
     }
