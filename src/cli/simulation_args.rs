@@ -44,7 +44,7 @@ pub(super) struct SimulationArgs {
     seed: u64,
 
     /// Make the choices of a witness from `mpisim explore`
-    #[arg(long, value_name = "WITNESS", conflicts_with_all = ["ordering", "buffering"])]
+    #[arg(long, value_name = "WITNESS", conflicts_with = "ordering")]
     pub(super) replay: Option<PathBuf>,
 
     /// Let a recorded trace's wildcards, tests and cancels differ from the real run's
@@ -84,6 +84,11 @@ impl SimulationArgs {
             let witness = Witness::load(path)?;
             witness.check_against(trace).map_err(|error| error.in_file(path))?;
             simulation = simulation.follow(&witness);
+            // The flag of the search that found the witness is welcome.
+            if self.buffering.is_some_and(|asked| asked != Buffering::Any && Some(asked) != simulation.chance.buffering)
+            {
+                terminal::note("the witness decides what is buffered, so --buffering changes nothing");
+            }
         }
         self.settings.apply(simulation, set)
     }

@@ -75,10 +75,10 @@ fn a_name_does_not_promise_what_is_not_there() {
 }
 
 #[test]
-fn a_flag_that_a_witness_would_overrule_is_refused() {
+fn a_replay_takes_the_buffering_of_its_search_and_notes_another() {
     let scratch = scratch();
     scratch.mpisim("explore race.jsonl --witness w.json").exits(1);
-    for flag in ["--buffering infinite", "--ordering none"] {
-        scratch.mpisim(&format!("run race.jsonl --replay w.json {flag}")).exits(2).says("cannot be used with");
-    }
+    let replay = |buffering: &str| scratch.mpisim(&format!("run race.jsonl --replay w.json --buffering {buffering}"));
+    assert_eq!(replay("any").exits(1).stderr, "");
+    replay("infinite").exits(1).says("--buffering changes nothing");
 }
