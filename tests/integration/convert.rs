@@ -159,3 +159,17 @@ fn a_refusal_keeps_the_old_file() {
     scratch.mpisim("convert a.jsonl -o ./a.jsonl").exits(2).says("would replace");
     scratch.mpisim("convert a.jsonl -o b.txt --speed 1Gf").exits(2).says("GOAL only");
 }
+
+#[test]
+fn what_could_not_be_read_again_is_not_written() {
+    let bcast = |rank, root| format!(r#"{{"rank":{rank},"op":"bcast","bytes":8,"root":{root}}}"#);
+    for other in [r#"{"rank":1,"op":"barrier"}"#, &bcast(1, 1)] {
+        native(2, &[&bcast(0, 0), other]).mpisim("convert a.jsonl -o b.txt").exits(2).says("ranks 0 and 1 disagree");
+    }
+    let largest = |op| {
+        let lines = [0, 1, 2, 3].map(|rank| format!(r#"{{"rank":{rank},"op":"{op}","bytes":{}}}"#, 1u64 << 50));
+        native(4, &lines.each_ref().map(String::as_str))
+    };
+    largest("reduce_scatter").mpisim("convert a.jsonl -o b.txt").exits(2).says("bytes in all");
+    largest("gather").mpisim("convert a.jsonl -o b.goal").exits(2).says("bytes at once");
+}

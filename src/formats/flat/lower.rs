@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{Context, Flat, Message, Step, Target};
 use crate::base::error::{Error, Result};
 use crate::base::ids::{ANY, BLOCKING, CommId, NULL_RANK, OpId, Rank, Slot, Tag, WORLD};
+use crate::base::limits::MAX_MESSAGE_BYTES;
 use crate::collectives::{Call, Move};
 use crate::platform::Algorithm;
 use crate::trace::{Block, Format, Mode, Op, Recorded, Requests, Trace, UNLIMITED, Until, Work};
@@ -258,6 +259,9 @@ impl<'t> Lowering<'t, '_> {
             }
             let too_many = || self.refuse(&format!("collectives that make over {MOST_MESSAGES} sends and receives"));
             *self.room = self.room.checked_sub(moves.len()).ok_or_else(too_many)?;
+            if moves.iter().any(|next| matches!(*next, Move::Send { bytes, .. } if bytes > MAX_MESSAGE_BYTES)) {
+                return Err(self.refuse(&format!("a collective that sends over {MAX_MESSAGE_BYTES} bytes at once")));
+            }
             let last = moves.len();
             messages.extend(moves.drain(..).zip(1..).map(|(next, number)| {
                 let (is_send, peer, bytes) = match next {

@@ -10,6 +10,7 @@ use super::datatypes::{self, BYTE};
 use super::requests::Key;
 use super::{ANY_SOURCE_CODE, ANY_TAG_CODE};
 use crate::base::ids::{ANY, Rank};
+use crate::base::limits::MAX_MESSAGE_BYTES;
 use crate::base::units::NS_PER_SECOND;
 use crate::collectives::Call;
 use crate::formats::flat::{Flat, Message, Step, Target};
@@ -20,6 +21,7 @@ use crate::trace::{Trace, Work};
 pub(crate) fn write(trace: &Trace, out: &mut dyn Write) -> io::Result<Vec<String>> {
     let Flat { ranks, mut lost } = Flat::new(trace, Target::SimGrid).map_err(io::Error::other)?;
     let calls: Vec<Vec<&Call<'_>>> = ranks.iter().map(|steps| steps.iter().filter_map(call).collect()).collect();
+    check_collectives(&calls).map_err(|what| io::Error::other(Target::SimGrid.cannot_hold(&what)))?;
     writeln!(out, "# version: 1.0")?;
     for (steps, rank) in ranks.iter().zip(0..) {
         let mut writer = Writer { out, rank, lost: &mut lost, open: FxHashMap::default(), count: 0, calls: &calls };
@@ -30,6 +32,30 @@ pub(crate) fn write(trace: &Trace, out: &mut dyn Write) -> io::Result<Vec<String
 
 fn call<'s, 't>(step: &'s Step<'t>) -> Option<&'s Call<'t>> {
     if let Step::Collective(call, _) = step { Some(call) } else { None }
+}
+
+/// Names a collective that the reader would refuse, if there is one.
+fn check_collectives(calls: &[Vec<&Call<'_>>]) -> Result<(), String> {
+    let longest = calls.iter().max_by_key(|calls| calls.len()).map_or(&[][..], Vec::as_slice);
+    for (turn, (call, other)) in calls.iter().flat_map(|calls| calls.iter().zip(longest).enumerate()) {
+        if (call.kind, call.root) != (other.kind, other.root) {
+            return Err(format!(
+                "collective {}, on whose kind or root ranks {} and {} disagree",
+                turn + 1,
+                call.me,
+                other.me
+            ));
+        }
+        let shares = (0..call.size).map(|member| share(call, member));
+        if call.kind == ReduceScatter && shares.fold(0, u64::saturating_add) > MAX_MESSAGE_BYTES {
+            return Err(format!("a reduce-scatter of over {MAX_MESSAGE_BYTES} bytes in all"));
+        }
+    }
+    Ok(())
+}
+
+fn share(call: &Call<'_>, member: u32) -> u64 {
+    call.counts.get(member as usize).copied().unwrap_or(call.bytes)
 }
 
 fn coded(number: u32, any: i64) -> i64 {
@@ -164,7 +190,6 @@ impl Writer<'_> {
     fn collective(&mut self, call: &Call<'_>, turn: usize, mut flops: f64) -> io::Result<()> {
         let &Call { kind, me, root, bytes, .. } = call;
         self.check_size(call.counts.iter().copied().fold(bytes, u64::max));
-        let share = |call: &Call<'_>, member: u32| call.counts.get(member as usize).copied().unwrap_or(call.bytes);
         let own_counts = || self.list(turn, |_, member| share(call, member));
         let own_bytes = || spaced(&self.list(turn, |theirs, _| theirs.bytes));
         let mut inner_flops = || std::mem::take(&mut flops);

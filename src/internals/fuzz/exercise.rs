@@ -34,24 +34,28 @@ pub(super) fn trace(trace: &Trace, variety: usize) {
     if !is_small(trace) {
         return;
     }
-    timed(trace, Machine::loggops("O=1").unwrap(), variety.is_multiple_of(2));
-    timed(trace, FLOW_MACHINES[variety % 3].clone(), variety % 2 == 1);
+    let is_ok = timed(trace, Machine::loggops("O=1").unwrap(), variety.is_multiple_of(2));
+    // On the last machine, a SimGrid trace that is stuck may poll millions of times before it gives up.
+    let machines = if is_ok || trace.format() != Format::SimGrid { 3 } else { 2 };
+    timed(trace, FLOW_MACHINES[variety % machines].clone(), (variety / machines) % 2 == 1);
     explore(trace);
     if let Some(&format) = [Format::Native, Format::SimGrid, Format::Goal].get(variety % 5) {
         convert(trace, format);
     }
 }
 
-pub(super) fn timed(trace: &Trace, machine: Machine, disturbed: bool) {
+/// Whether the run ended well.
+pub(super) fn timed(trace: &Trace, machine: Machine, disturbed: bool) -> bool {
     let calm = Simulation::new().machine(machine).check(true);
     let outcome = match disturbed {
         true => calm.jitter(1e-4).duplicate(0.2).observe(trace, &mut [&mut Log::new(io::sink())], &|_| {}),
         false => calm.run(trace),
     };
-    if let Some(outcome) = accepted(outcome) {
+    accepted(outcome).is_some_and(|outcome| {
         assert_eq!(outcome.violations, [], "MPI's ordering allows no violation");
         assert!(outcome.rank_end.iter().all(|end| end.is_finite() && *end >= 0.0), "{:?}", outcome.rank_end);
-    }
+        outcome.is_ok()
+    })
 }
 
 fn explore(trace: &Trace) {
