@@ -11,7 +11,8 @@ pub(crate) fn prefetch<T>(record: Option<&T>) {
         #[expect(unsafe_code, reason = "it saves a third or more of a large LogGOPS run")]
         unsafe {
             _mm_prefetch::<_MM_HINT_T0>(first);
-            if size_of::<T>() > 16 {
+            // A record whose size is a power of two lies within one line of a large table.
+            if !size_of::<T>().is_power_of_two() {
                 _mm_prefetch::<_MM_HINT_T0>(first.wrapping_add(size_of::<T>() - 1));
             }
         }

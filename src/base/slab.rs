@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::NonZeroU64;
 use std::ops::{Index, IndexMut};
+
+use rayon::prelude::*;
 
 /// Names one record. It finds nothing once the record is gone, even after its place is reused.
 #[repr(Rust, packed(4))]
@@ -15,9 +17,10 @@ pub(crate) struct Handle<T> {
 }
 
 impl<T> Handle<T> {
+    /// A live record's generation is odd, and so its handle is not 0.
     #[inline(always)]
-    fn new(index: u32, generation: NonZeroU32) -> Self {
-        let bits = NonZeroU64::new(u64::from(generation.get()) << 32 | u64::from(index));
+    fn new(index: u32, generation: u32) -> Self {
+        let bits = NonZeroU64::new(u64::from(generation | 1) << 32 | u64::from(index));
         Self { bits: bits.unwrap_or(NonZeroU64::MAX), of: PhantomData }
     }
 
@@ -59,8 +62,9 @@ impl<T> fmt::Debug for Handle<T> {
 /// which lets the matcher and the timing models keep their own flat tables.
 pub(crate) struct Slab<T> {
     /// A generation is odd while its record is live, and a vacant place keeps its last record.
-    entries: Vec<(NonZeroU32, T)>,
-    vacant: Vec<u32>,
+    entries: Vec<(u32, T)>,
+    /// The handles that the vacant places will have, so that filling one need not wait to read it.
+    vacant: Vec<Handle<T>>,
 }
 
 impl<T> Default for Slab<T> {
@@ -76,25 +80,31 @@ impl<T> Slab<T> {
         self.vacant.reserve(records);
     }
 
+    /// The handle that the next record will get.
+    #[inline(always)]
+    pub(crate) fn next_handle(&self) -> Handle<T> {
+        self.vacant.last().copied().unwrap_or(Handle::new(self.entries.len() as u32, 1))
+    }
+
     #[inline(always)]
     pub(crate) fn insert(&mut self, record: T) -> Handle<T> {
-        let Some(index) = self.vacant.pop() else {
-            self.entries.push((NonZeroU32::MIN, record));
-            return Handle::new(self.entries.len() as u32 - 1, NonZeroU32::MIN);
-        };
-        let entry = &mut self.entries[index as usize];
-        *entry = (entry.0 | 1, record);
-        Handle::new(index, entry.0)
+        let handle = self.next_handle();
+        self.vacant.pop();
+        let entry = (handle.generation(), record);
+        match self.entries.get_mut(handle.index() as usize) {
+            Some(place) => *place = entry,
+            None => self.entries.push(entry),
+        }
+        handle
     }
 
     /// Ends a live record.
     #[inline(always)]
     pub(crate) fn remove(&mut self, handle: Handle<T>) {
-        const FIRST_VACANT: NonZeroU32 = NonZeroU32::MIN.saturating_add(1);
         let (generation, _) = &mut self.entries[handle.index() as usize];
-        assert!(generation.get() == handle.generation(), "a record is removed once");
-        *generation = generation.checked_add(1).unwrap_or(FIRST_VACANT);
-        self.vacant.push(handle.index());
+        assert!(*generation == handle.generation(), "a record is removed once");
+        *generation = generation.wrapping_add(1);
+        self.vacant.push(Handle::new(handle.index(), *generation));
     }
 
     /// The handle of the live record at `index`.
@@ -106,13 +116,13 @@ impl<T> Slab<T> {
     #[inline(always)]
     pub(crate) fn get(&self, handle: Handle<T>) -> Option<&T> {
         let (generation, record) = &self.entries[handle.index() as usize];
-        (generation.get() == handle.generation()).then_some(record)
+        (*generation == handle.generation()).then_some(record)
     }
 
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, handle: Handle<T>) -> Option<&mut T> {
         let (generation, record) = &mut self.entries[handle.index() as usize];
-        (generation.get() == handle.generation()).then_some(record)
+        (*generation == handle.generation()).then_some(record)
     }
 
     #[inline(always)]
@@ -125,7 +135,7 @@ impl<T> Slab<T> {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Handle<T>, &T)> {
-        let live = (0..).zip(&self.entries).filter(|(_, (generation, _))| generation.get() % 2 == 1);
+        let live = (0..).zip(&self.entries).filter(|(_, (generation, _))| generation % 2 == 1);
         live.map(|(index, (_, record))| (self.handle(index), record))
     }
 
@@ -151,13 +161,24 @@ impl<T> IndexMut<Handle<T>> for Slab<T> {
     }
 }
 
-/// Stores `value` at `index` of a table kept beside a slab, which grows to fit.
-#[inline]
-pub(crate) fn store<T: Clone>(table: &mut Vec<T>, index: u32, value: T) {
-    match table.get_mut(index as usize) {
-        Some(place) => *place = value,
-        None => table.resize(index as usize + 1, value),
+/// A table with a record for each rank. Most of the cost of a large one is the kernel's, for its pages,
+/// so all cores share that.
+pub(crate) fn per_rank<T: Send>(ranks: u32, record: impl Fn(u32) -> T + Send + Sync) -> Vec<T> {
+    const LARGE: u32 = 1 << 17;
+    if ranks < LARGE { (0..ranks).map(record).collect() } else { (0..ranks).into_par_iter().map(record).collect() }
+}
+
+/// The place at `index` of a table kept beside a slab, which grows to fit.
+#[inline(always)]
+pub(crate) fn place<T: Default>(table: &mut Vec<T>, index: u32) -> &mut T {
+    #[cold]
+    fn grow<T: Default>(table: &mut Vec<T>, index: usize) {
+        table.resize_with(index + 1 + (index / 8).min(128), T::default);
     }
+    if index as usize >= table.len() {
+        grow(table, index as usize);
+    }
+    &mut table[index as usize]
 }
 
 #[cfg(test)]

@@ -69,10 +69,9 @@ impl Fault {
         match left.stop {
             Some(Stop::Truncation { message, receive }) => {
                 let (send, receive, room) = (trace.cite(message.name), trace.cite(receive.name), receive.capacity);
-                fault.cause = format!(
-                    "the send {send} has {} bytes, and the receive {receive} has room for {room}",
+                fault.cause = format!("the send {send} has {} bytes, and the receive {receive} has room for {room}", {
                     message.bytes
-                );
+                });
             }
             Some(Stop::Epoch { op, why }) => {
                 fault.cause = format!("the `{}` at {} {why}", words::call(trace, op), trace.cite(op))
@@ -192,7 +191,7 @@ impl<'a> Waiting<'a> {
             if waits.is_empty() {
                 waits.push(self.wait(at.with_part(0), "polls for something that never comes".to_owned(), Vec::new()));
             }
-            for wait in waits.iter_mut().filter(|_| trace.block(at.rank).graph.is_none()) {
+            for wait in waits.iter_mut().filter(|_| trace.graph(at.rank).is_none()) {
                 wait.past_end = trace.op(at).is_none().then_some((at.with_part(0), wait.what.len()));
                 if wait.op.index != at.index {
                     wait.what += &format!(", in `{}` at {}", words::call(trace, at), trace.cite(at));

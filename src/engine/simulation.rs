@@ -219,41 +219,20 @@ impl Simulation {
         };
         let plan = Plan::new(self.chance, &self.script, recording);
         let setup = self.setup(placed, plan.watches() || !watching.is_empty());
-        let mut run = Run::new(Core::new(program.reborrow(), setup, plan), clock, &mut watching);
-        run.on(placed, progress)?;
-
-        let Run { core, ends, computed, eager, internal, .. } = run;
-        let (trace, status, counts) = (core.trace(), core.status(), core.counts);
-        let mut notes = Vec::from_iter(core.policy.conclude()?);
-        let fault = (status != Status::Ok).then(|| Fault::explain(trace, status, &core.leftovers()));
-        let cut_short = core.stopped().is_some();
-        let (ranks, measured) = (trace.ranks(), trace.recording.measured);
-        drop(core);
-        let monitored = monitor.is_some();
-        let (violations, more) = monitor.map(|monitor| monitor.finish(program.trace(), cut_short)).unwrap_or_default();
-        notes.extend((more > 0).then(|| format!("{more} more violations are not listed")));
-        let rank_end: Vec<f64> = ends.iter().map(|&end| C::ns(end) / NS_PER_SECOND).collect();
-        let outcome = Outcome {
-            status,
-            ranks,
-            makespan: rank_end.iter().copied().fold(0.0, f64::max),
-            rank_end,
-            rank_compute: computed.into_iter().map(|ns| ns / NS_PER_SECOND).collect(),
-            p2p_messages: counts.messages,
-            p2p_bytes: counts.bytes,
-            eager_messages: eager,
-            internal_messages: internal,
-            refusals: counts.refusals,
-            stale_messages: counts.stale,
-            duplicates_ignored: counts.duplicates,
-            monitored,
-            violations,
-            matches: matches.map(|matches| Match::sorted(matches.0)),
-            measured,
-            jobs: Vec::new(),
-            fault,
-            notes,
+        let calm = plan.calm().filter(|_| !setup.observed && !program.is_live());
+        let (mut outcome, ends, cut_short) = if C::RUNS_CALM
+            && let Some(plan) = calm
+        {
+            carry_out(Run::new(Core::new(program.reborrow(), setup, plan), clock, &mut []), placed, progress)?
+        } else {
+            carry_out(Run::new(Core::new(program.reborrow(), setup, plan), clock, &mut watching), placed, progress)?
         };
+        outcome.matches = matches.map(|matches| Match::sorted(matches.0));
+        if let Some(monitor) = monitor {
+            let (violations, more) = monitor.finish(program.trace(), cut_short);
+            (outcome.monitored, outcome.violations) = (true, violations);
+            outcome.notes.extend((more > 0).then(|| format!("{more} more violations are not listed")));
+        }
         Ok((outcome, ends))
     }
 
@@ -304,6 +283,44 @@ impl Origin {
         Err(Error::new(format!("the witness was made for another trace{own}"))
             .help("give the trace that it was made for, or explore this one to get a new witness"))
     }
+}
+
+/// Runs to the end. Gives what the run itself knows of the outcome, each rank's end, and whether a fault cut it short.
+fn carry_out<C: Clock, const CALM: bool>(
+    mut run: Run<'_, '_, C, CALM>,
+    placed: &Placed,
+    progress: &dyn Fn(u64),
+) -> Result<(Outcome, Vec<C::Time>, bool)> {
+    run.on(placed, progress)?;
+    let Run { core, ends, computed, eager, internal, .. } = run;
+    let (trace, status, counts) = (core.trace(), core.status(), core.counts);
+    let notes = Vec::from_iter(core.policy.conclude()?);
+    let fault = (status != Status::Ok).then(|| Fault::explain(trace, status, &core.leftovers()));
+    let (ranks, measured, cut_short) = (trace.ranks(), trace.recording.measured, core.stopped().is_some());
+    drop(core);
+    let rank_end: Vec<f64> = ends.iter().map(|&end| C::ns(end) / NS_PER_SECOND).collect();
+    let outcome = Outcome {
+        status,
+        ranks,
+        makespan: rank_end.iter().copied().fold(0.0, f64::max),
+        rank_end,
+        rank_compute: computed.into_iter().map(|ns| ns / NS_PER_SECOND).collect(),
+        p2p_messages: counts.messages,
+        p2p_bytes: counts.bytes,
+        eager_messages: eager,
+        internal_messages: internal,
+        refusals: counts.refusals,
+        stale_messages: counts.stale,
+        duplicates_ignored: counts.duplicates,
+        monitored: false,
+        violations: Vec::new(),
+        matches: None,
+        measured,
+        jobs: Vec::new(),
+        fault,
+        notes,
+    };
+    Ok((outcome, ends, cut_short))
 }
 
 /// Gathers the matches of the program's own messages.

@@ -62,12 +62,12 @@ impl Choices {
             self.buffered.extend((buffered && message.may_be_buffered()).then_some(name));
             self.held_back |= !buffered && message.may_be_buffered();
         }
-        self.nodes.extend(message.owner.is_node().then_some(Milestone::Sent(name)));
+        self.nodes.extend(message.owner().is_node().then_some(Milestone::Sent(name)));
         if Self::can_go_stale(message) && source != message.to {
             self.since_restart.entry(message.to).or_default().push(Milestone::Sent(name));
             if let Some((restart, senders)) = self.restarts.get_mut(&message.to)
-                && !message.owner.is_script()
-                && (senders.insert(source) || message.owner.is_node())
+                && !message.owner().is_script()
+                && (senders.insert(source) || message.owner().is_node())
             {
                 self.after.entry(name.with_part(0)).or_default().push(Milestone::Began(*restart));
             }

@@ -33,7 +33,7 @@ impl Facts {
         let takes_any_tag = |rank: &Rank| trace.ops(*rank).iter().any(|op| matches!(op, Op::Recv { tag: ANY, .. }));
         let any_tag_ranks: FxHashSet<Rank> = (0..trace.ranks()).filter(takes_any_tag).collect();
         for rank in 0..trace.ranks() {
-            match &trace.block(rank).graph {
+            match trace.graph(rank) {
                 Some(graph) => facts.find_races(trace, rank, graph, &any_tag_ranks),
                 None => facts.find_decisive(trace, rank),
             }
@@ -116,10 +116,9 @@ impl Facts {
 
     fn find_races(&mut self, trace: &Trace, rank: Rank, graph: &Graph, any_tag_ranks: &FxHashSet<Rank>) {
         let ops = trace.ops(rank);
-        let start = trace.extents[rank as usize].start as usize;
-        let successors = |index: u32| graph.edges_from(start + index as usize).iter().map(|edge| edge.index());
-        let mut edges_left = graph.waits_for[start..][..ops.len()].to_vec();
-        let mut order: Vec<u32> = (0..ops.len() as u32).filter(|&index| edges_left[index as usize] == 0).collect();
+        let successors = |index: u32| graph.edges_from(index).iter().map(|edge| edge.index());
+        let mut edges_left = graph.waits_for();
+        let mut order: Vec<u32> = graph.roots.clone();
         let mut place = vec![0; ops.len()];
         for position in 0..ops.len() {
             place[order[position] as usize] = position;

@@ -84,8 +84,7 @@ impl History {
 
     /// Has a node's successors follow from `moment`: those that wait for its start, or those that wait for its end.
     fn pass_on(&mut self, trace: &Trace, node: OpId, started: bool, moment: Moment) {
-        let position = (trace.extents[node.rank as usize].start + node.index) as usize;
-        let edges = trace.block(node.rank).graph.iter().flat_map(|graph| graph.edges_from(position));
+        let edges = trace.graph(node.rank).into_iter().flat_map(|graph| graph.edges_from(node.index));
         for edge in edges.filter(|edge| edge.on_start() == started) {
             self.extend((node.rank, Some(OpId::new(node.rank, edge.index()))), Some(moment));
         }
@@ -94,7 +93,7 @@ impl History {
     pub(super) fn see(&mut self, event: &Event, trace: &Trace, facts: &Facts, known: Knowledge) {
         match *event {
             Event::Began(name) if name.part > 0 => {}
-            Event::Began(name) if trace.block(name.rank).graph.is_some() => {
+            Event::Began(name) if trace.graph(name.rank).is_some() => {
                 let moment = self.extend((name.rank, Some(name)), None);
                 self.pass_on(trace, name, true, moment);
                 if matches!(trace.op(name), Some(Op::Work(_))) {
@@ -115,7 +114,7 @@ impl History {
                 }
             }
             Event::Sent { message, .. } => {
-                let moment = self.extend(strand(message.owner, message.name), None);
+                let moment = self.extend(strand(message.owner(), message.name), None);
                 self.started.insert((message.name, true), moment);
                 self.sends.entry(message.to).or_default().push((moment, message.envelope));
             }

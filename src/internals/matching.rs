@@ -1,6 +1,6 @@
 //! The matcher alone, under a backlog.
 
-use crate::base::ids::{ANY, OpId, WORLD};
+use crate::base::ids::{ANY, WORLD};
 use crate::matching::{Context, Envelope, Matcher, Rules, Traffic};
 
 const SOURCES: u32 = 15;
@@ -29,7 +29,7 @@ pub fn backlog(depth: u32, held: bool, receives: Receives) -> u32 {
     let envelope =
         |key: u32| Envelope { context, source: 1 + key % SOURCES, tag: if held { 0 } else { key / SOURCES } };
     for key in 0..depth {
-        matcher.send(key, OpId::new(envelope(key).source, key), 0, envelope(key));
+        matcher.send(key, 0, envelope(key));
     }
     for key in 0..depth {
         matcher.arrive(if held { depth - 1 - key } else { key });

@@ -1,16 +1,22 @@
 //! Doubly linked lists threaded through a table, so that a queue costs no allocation.
 
-/// The end of a list.
+/// The end of a list. It is past the end of any table.
 pub(super) const NONE: u32 = u32::MAX;
 
 /// A record's neighbours in one list.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Link {
     pub(super) older: u32,
     pub(super) newer: u32,
 }
 
-pub(super) const UNLINKED: Link = Link { older: NONE, newer: NONE };
+impl Link {
+    /// That of a record which is added after `newest`, which may be [`NONE`].
+    #[inline(always)]
+    pub(super) fn after(newest: u32) -> Self {
+        Self { older: newest, newer: NONE }
+    }
+}
 
 /// A record that can be in several lists at once.
 pub(super) trait Linked {
@@ -58,26 +64,21 @@ impl Ends {
     }
 }
 
-/// Links `key` after `newest`, which may be [`NONE`].
-#[inline]
-pub(super) fn link_after<T: Linked>(table: &mut [T], chain: usize, newest: u32, key: u32) {
-    *table[key as usize].link_mut(chain) = Link { older: newest, newer: NONE };
-    if newest != NONE {
-        table[newest as usize].link_mut(chain).newer = key;
+/// Makes `key` follow `newest`, which may be [`NONE`].
+#[inline(always)]
+pub(super) fn append<T: Linked>(table: &mut [T], chain: usize, newest: u32, key: u32) {
+    if let Some(older) = table.get_mut(newest as usize) {
+        older.link_mut(chain).newer = key;
     }
 }
 
-/// Joins the neighbours of `key`, and gives them.
-#[inline]
-pub(super) fn unlink<T: Linked>(table: &mut [T], chain: usize, key: u32) -> Link {
-    let link = table[key as usize].link(chain);
-    if link.older != NONE {
-        table[link.older as usize].link_mut(chain).newer = link.newer;
+/// Joins the neighbours of the record that has this link.
+#[inline(always)]
+pub(super) fn bypass<T: Linked>(table: &mut [T], chain: usize, link: Link) {
+    append(table, chain, link.older, link.newer);
+    if let Some(newer) = table.get_mut(link.newer as usize) {
+        newer.link_mut(chain).older = link.older;
     }
-    if link.newer != NONE {
-        table[link.newer as usize].link_mut(chain).older = link.older;
-    }
-    link
 }
 
 /// The records from `start` to the newest.
@@ -95,7 +96,6 @@ pub(super) fn backwards<T: Linked>(table: &[T], chain: usize, start: u32) -> imp
 #[inline]
 fn walk<T>(table: &[T], mut key: u32, step: impl Fn(&T) -> u32) -> impl Iterator<Item = (u32, &T)> {
     std::iter::from_fn(move || {
-        // NONE is past the end of any table.
         let record = table.get(key as usize)?;
         Some((std::mem::replace(&mut key, step(record)), record))
     })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::ids::{ANY, CommId, OpId, Rank, Tag, WindowId};
 
 /// A space of messages. A receive sees only its own, whatever its wildcards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Context(u32);
 
 /// What a [`Context`] carries.
@@ -55,7 +55,7 @@ impl Context {
 }
 
 /// A message's envelope, or the pattern of a receive, whose source and tag may be [`ANY`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Envelope {
     pub(crate) context: Context,
     pub(crate) source: Rank,

@@ -1,48 +1,31 @@
 //! Fetches a mailbox into the cache, one link of its lists at a time. None of this changes any state.
 
-use super::chain::{NONE, backwards, onwards};
-use super::{Matcher, POSTED, RecvKey, SENDS, SendKey};
+use super::{Matcher, RecvKey, SendKey};
 use crate::base::ids::Rank;
 use crate::base::prefetch::prefetch;
 
 impl Matcher {
     #[inline(always)]
-    pub(crate) fn foresee_key(&self, key: SendKey) {
+    pub(crate) fn foresee_mailbox(&self, rank: Rank) {
+        prefetch(self.mailboxes.get(rank as usize));
+    }
+
+    #[inline(always)]
+    pub(crate) fn foresee_send(&self, key: SendKey) {
         prefetch(self.sends.get(key as usize));
     }
 
-    /// With `link` 0 the mailbox, and then its sends from the newest.
     #[inline(always)]
-    pub(crate) fn foresee_sends(&self, rank: Rank, link: usize) {
-        let mailbox = &self.mailboxes[rank as usize];
-        match link {
-            0 => prefetch(Some(mailbox)),
-            1 => self.foresee_key(mailbox.sends.newest),
-            _ => {
-                let known = backwards(&self.sends, SENDS, mailbox.sends.newest).nth(link - 2);
-                self.foresee_key(known.map_or(NONE, |(_, send)| send.links[SENDS].older));
-            }
-        }
+    pub(crate) fn foresee_newest_send(&self, rank: Rank) {
+        self.foresee_send(self.mailboxes[rank as usize].sends.newest);
     }
 
-    /// With `link` 0 the mailbox, and then its receives from the oldest, which it gives. `also` is
-    /// told of each that is fetched.
+    /// Fetches and gives the receive that has this many `older` ones before it.
     #[inline(always)]
-    pub(crate) fn foresee_receives(&self, rank: Rank, link: usize, also: impl Fn(RecvKey)) -> Option<RecvKey> {
-        let mailbox = &self.mailboxes[rank as usize];
-        let key = match link {
-            0 => {
-                prefetch(Some(mailbox));
-                return None;
-            }
-            1 => mailbox.recvs.oldest,
-            _ => {
-                let known = onwards(&self.recvs, POSTED, mailbox.recvs.oldest).nth(link - 2);
-                known.map_or(NONE, |(_, recv)| recv.links[POSTED].newer)
-            }
-        };
-        prefetch(self.recvs.get(key as usize));
-        also(key);
-        Some(mailbox.recvs.oldest).filter(|&oldest| oldest != NONE)
+    pub(crate) fn foresee_receive(&self, rank: Rank, older: usize) -> Option<RecvKey> {
+        let oldest = self.mailboxes.get(rank as usize)?.recvs.oldest;
+        let key = (0..older).try_fold(oldest, |key, _| Some(self.recvs.get(key as usize)?.link.newer))?;
+        prefetch(Some(self.recvs.get(key as usize)?));
+        Some(key)
     }
 }

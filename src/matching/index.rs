@@ -1,17 +1,21 @@
 //! Finds in a long mailbox, without scanning, what a scan would find.
 
-use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
-use super::chain::{Ends, NONE, link_after, onwards, unlink};
+use super::chain::{Ends, Link, Linked, NONE, append, bypass, onwards};
 use super::envelope::{ANY_TAG, EXACT, Envelope, SHAPES, Shape};
-use super::{CHANNEL, LANE, Mailbox, POSTED, Recv, RecvKey, Rules, SAME_PATTERN, SENDS, Send, SendKey};
+use super::{CHANNEL, LANE, Mailbox, POSTED, Recv, RecvKey, Rules, SENDS, Send, SendKey};
+use crate::base::slab::place;
 
 #[derive(Default)]
 pub(super) struct Index {
-    buckets: FxHashMap<Envelope, Bucket>,
+    buckets: HashMap<Envelope, Bucket, BuildHasherDefault<Neighbourly>>,
+    /// Counts postings.
+    posted: u64,
     /// The pending receives of each shape, so that unused shapes are not looked up.
     receives: [u32; SHAPES],
     /// By pattern and arrival, the messages that the pattern may take as far as sends' order goes.
@@ -30,18 +34,62 @@ struct Bucket {
     recvs: Ends,
 }
 
+/// What an index adds to a receive.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Posting {
+    /// Its place among its mailbox's postings.
+    pub(super) order: u64,
+    /// In the list of those with the same pattern.
+    link: Link,
+}
+
+impl Linked for Posting {
+    fn link(&self, _: usize) -> Link {
+        self.link
+    }
+
+    fn link_mut(&mut self, _: usize) -> &mut Link {
+        &mut self.link
+    }
+}
+
+/// Hashes an envelope so that runs of a few tags lie side by side. Tags mostly count up or down, and a
+/// backlog that has outgrown the cache then misses it once for each run instead of once for each message.
+#[derive(Default)]
+struct Neighbourly {
+    /// The words before the last, which is the tag.
+    earlier: u64,
+    tag: u32,
+}
+
+impl Hasher for Neighbourly {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("an envelope is three words");
+    }
+
+    #[inline]
+    fn write_u32(&mut self, word: u32) {
+        self.earlier = self.earlier << 32 | u64::from(std::mem::replace(&mut self.tag, word));
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        const RUN: u32 = 8;
+        // The table finds a place by the low bits, and tells neighbours apart by the top seven.
+        FxBuildHasher.hash_one((self.earlier, self.tag / RUN)).wrapping_add(u64::from(self.tag % RUN) * (1 << 57 | 1))
+    }
+}
+
 impl Index {
     #[cold]
-    pub(super) fn of(mailbox: &Mailbox, sends: &[Send], recvs: &mut [Recv]) -> Box<Self> {
+    pub(super) fn of(mailbox: &Mailbox, sends: &[Send], recvs: &[Recv], postings: &mut Vec<Posting>) -> Box<Self> {
         let mut index = Box::<Self>::default();
         for (key, send) in onwards(sends, SENDS, mailbox.sends.oldest) {
             index.add_send(key, send.envelope);
             index.note_overtaker(key, send);
         }
-        let mut key = mailbox.recvs.oldest;
-        while key != NONE {
-            index.add_recv(recvs, key);
-            key = recvs[key as usize].links[POSTED].newer;
+        for (key, recv) in onwards(recvs, POSTED, mailbox.recvs.oldest) {
+            index.add_recv(postings, key, recv.pattern);
         }
         index
     }
@@ -66,18 +114,19 @@ impl Index {
         }
     }
 
-    pub(super) fn add_recv(&mut self, recvs: &mut [Recv], key: RecvKey) {
-        let pattern = recvs[key as usize].pattern;
+    pub(super) fn add_recv(&mut self, postings: &mut Vec<Posting>, key: RecvKey, pattern: Envelope) {
         self.receives[pattern.shape()] += 1;
+        self.posted += 1;
         let ends = &mut self.buckets.entry(pattern).or_default().recvs;
-        link_after(recvs, SAME_PATTERN, ends.newest, key);
+        *place(postings, key) = Posting { order: self.posted, link: Link::after(ends.newest) };
+        append(postings, POSTED, ends.newest, key);
         ends.extend_to(key);
     }
 
-    pub(super) fn remove_recv(&mut self, recvs: &mut [Recv], key: RecvKey) {
-        let pattern = recvs[key as usize].pattern;
+    pub(super) fn remove_recv(&mut self, postings: &mut [Posting], key: RecvKey, pattern: Envelope) {
         self.receives[pattern.shape()] -= 1;
-        let link = unlink(recvs, SAME_PATTERN, key);
+        let link = postings[key as usize].link;
+        bypass(postings, POSTED, link);
         self.shrink(pattern, |bucket| bucket.recvs.shrink_past(link));
     }
 
@@ -90,13 +139,20 @@ impl Index {
         }
     }
 
-    /// The oldest receive of each shape that accepts `envelope`.
-    pub(super) fn acceptors(&self, envelope: Envelope) -> impl Iterator<Item = RecvKey> {
+    /// The oldest receive that accepts `envelope`, among those that pass `counts`, which goes by patterns.
+    #[inline(never)]
+    pub(super) fn oldest_acceptor(
+        &self,
+        envelope: Envelope,
+        postings: &[Posting],
+        counts: impl Fn(&RecvKey) -> bool,
+    ) -> Option<RecvKey> {
         (0..SHAPES)
             .filter(|&shape| self.receives[shape] > 0)
-            .filter_map(move |shape| self.buckets.get(&envelope.widened(shape)))
+            .filter_map(|shape| self.buckets.get(&envelope.widened(shape)))
             .map(|bucket| bucket.recvs.oldest)
-            .filter(|&key| key != NONE)
+            .filter(|key| *key != NONE && counts(key))
+            .min_by_key(|&key| postings[key as usize].order)
     }
 
     /// The oldest send of an exact pattern's lane or an any-tag pattern's channel.

@@ -27,7 +27,7 @@ impl Send {
 impl Matcher {
     /// A pair that has become possible. A caller that commits each one, until there is none, leaves
     /// no legal match unmade. A receive with a choice gets the message that arrived first.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_pair(&mut self) -> Option<Pair> {
         loop {
             let pair = match self.offers.pop_front()? {
@@ -66,16 +66,24 @@ impl Matcher {
     }
 
     /// Whether an accepting receive would take the message, were it the oldest to accept it.
-    #[inline]
-    fn would_take(&self, key: RecvKey, send: &Send, rules: Rules) -> bool {
+    #[inline(always)]
+    fn would_take(&self, key: RecvKey, send: SendKey, rules: Rules) -> bool {
         let recv = &self.recvs[key as usize];
-        send.is_ready_for(recv.pattern.shape(), rules)
-            && (!recv.pinned
-                || match self.pins[&key] {
-                    Pin::Source(source) => source == send.envelope.source,
-                    Pin::Send(name) => name.rank == send.envelope.source && [name.index, name.part] == send.name,
-                    Pin::Nothing => false,
-                })
+        self.sends[send as usize].is_ready_for(recv.pattern.shape(), rules)
+            && (!recv.pinned || self.is_pinned_to(key, send))
+    }
+
+    #[cold]
+    fn is_pinned_to(&self, key: RecvKey, send: SendKey) -> bool {
+        let sender = self.sends[send as usize].envelope.source;
+        match self.pins[&key] {
+            Pin::Source(source) => source == sender,
+            Pin::Send(name) => {
+                name.rank == sender
+                    && self.names[send as usize].is_some_and(|own| (own.index, own.part) == (name.index, name.part))
+            }
+            Pin::Nothing => false,
+        }
     }
 
     /// All receives that accept a message, oldest first.
@@ -87,19 +95,17 @@ impl Matcher {
     }
 
     /// Rule 3: the oldest receive that accepts a message, among those whose pattern passes `counts`.
-    #[inline]
+    #[inline(always)]
     fn oldest_acceptor(&self, send: &Send, counts: impl Fn(Envelope) -> bool) -> Option<RecvKey> {
         let counts = |&key: &RecvKey| counts(self.recvs[key as usize].pattern);
         match &self.mailboxes[send.to as usize].index {
-            Some(index) => {
-                index.acceptors(send.envelope).filter(counts).min_by_key(|&key| self.recvs[key as usize].posted)
-            }
+            Some(index) => index.oldest_acceptor(send.envelope, &self.postings, counts),
             None => self.acceptors(send).find(counts),
         }
     }
 
     /// Offers a message that has arrived, or has moved to the front of its lane or channel.
-    #[inline]
+    #[inline(always)]
     pub(super) fn promote(&mut self, key: SendKey) {
         let send = &self.sends[key as usize];
         let mailbox = &mut self.mailboxes[send.to as usize];
@@ -111,7 +117,7 @@ impl Matcher {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn offer_send(&mut self, key: SendKey) -> Option<RecvKey> {
         let send = &self.sends[key as usize];
         let rules = self.rules(send.envelope.context);
@@ -122,13 +128,13 @@ impl Matcher {
             let near = onwards(&self.recvs, POSTED, self.mailboxes[send.to as usize].recvs.oldest);
             let found = near.take(self.longest_scan as usize).find(|(_, recv)| recv.pattern.accepts(send.envelope));
             match found {
-                Some((oldest, _)) if self.would_take(oldest, send, rules) => return Some(oldest),
+                Some((oldest, _)) if self.would_take(oldest, key, rules) => return Some(oldest),
                 _ => self.index(send.to),
             }
         }
         let send = &self.sends[key as usize];
         let oldest = self.oldest_acceptor(send, |_| true)?;
-        if self.would_take(oldest, send, rules) { Some(oldest) } else { self.turn_away(key, oldest) }
+        if self.would_take(oldest, key, rules) { Some(oldest) } else { self.turn_away(key, oldest) }
     }
 
     /// Deals with a message that its oldest acceptor will not take just now.
@@ -138,7 +144,7 @@ impl Matcher {
         let send = &self.sends[key as usize];
         let rules = self.rules(send.envelope.context);
         if !rules.posted_order {
-            return self.acceptors(send).find(|&later| self.would_take(later, send, rules));
+            return self.acceptors(send).find(|&later| self.would_take(later, key, rules));
         }
         // A message behind others of its channel is offered again when it gets to the front. Before
         // that only a receive that names its tag could take it, so most need no watching.
@@ -184,7 +190,7 @@ impl Matcher {
         let mut kept_away = Vec::new();
         let mut can_have = |&candidate: &SendKey| {
             let send = &self.sends[candidate as usize];
-            let fits = recv.pattern.accepts(send.envelope) && self.would_take(key, send, rules);
+            let fits = recv.pattern.accepts(send.envelope) && self.would_take(key, candidate, rules);
             let is_first = || mailbox.recvs.oldest == key || self.oldest_acceptor(send, |_| true) == Some(key);
             if fits && rules.posted_order && !is_first() {
                 kept_away.push(candidate);

@@ -39,14 +39,18 @@ impl Matcher {
         self.refusals.pop_front()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_arrival(&mut self, key: SendKey) {
         let send = &mut self.sends[key as usize];
         if send.links[CHANNEL].older == NONE && send.links[CHANNEL].newer == NONE {
             send.in_turn = [true; 2];
-            return;
+        } else {
+            self.note_arrival_in_company(key);
         }
-        self.mailboxes[send.to as usize].overtakers += 1;
+    }
+
+    fn note_arrival_in_company(&mut self, key: SendKey) {
+        self.mailboxes[self.sends[key as usize].to as usize].overtakers += 1;
         self.take_turns(LANE, key);
         self.take_turns(CHANNEL, key);
         let send = &self.sends[key as usize];

@@ -56,7 +56,7 @@ fn random_step(rng: &mut ChaCha8Rng, matcher: &mut Matcher, plain: &mut Plain) {
     match rng.random_range(0..20) {
         0..6 => {
             let key = lowest_free(plain.sends.iter().map(|send| send.0));
-            matcher.send(key, OpId::new(drawn.source, 0), 0, drawn);
+            matcher.send(key, 0, drawn);
             plain.sends.push((key, drawn, false));
         }
         6..12 => {
@@ -118,7 +118,7 @@ fn an_early_message_is_refused_once_and_matched_in_its_turn() {
     let mut matcher = Matcher::new(2, Rules::MPI, 1);
     let lane = envelope(WORLD, 1, 7);
     for key in 0..2 {
-        assert_eq!(matcher.send(key, OpId::new(1, key), 0, lane), u64::from(key));
+        assert_eq!(matcher.send(key, 0, lane), u64::from(key));
         matcher.post(key, 0, Envelope { tag: ANY, ..lane }, None, false);
     }
     matcher.arrive(1);
@@ -139,7 +139,7 @@ fn counters_are_gone_once_traffic_has_drained() {
     let mut matcher = Matcher::new(2, Rules::MPI, 1);
     for round in 0..2 {
         for key in 0..200 {
-            let id = matcher.send(key, OpId::new(1, key), 0, envelope(WORLD, 1, key % 50));
+            let id = matcher.send(key, 0, envelope(WORLD, 1, key % 50));
             assert_eq!(id, u64::from(key / 50), "IDs start again in round {round}");
         }
         assert!(matcher.mailboxes[0].index.is_some());
@@ -159,9 +159,9 @@ fn counters_are_gone_once_traffic_has_drained() {
 fn a_restart_retires_the_channels_at_both_ends_and_ids_start_again() {
     let mut matcher = Matcher::new(3, Rules::MPI, 1);
     for (key, (from, to)) in (0..).zip([(0, 1), (1, 0), (1, 2)]) {
-        matcher.send(key, OpId::new(from, 0), to, envelope(WORLD, from, 0));
+        matcher.send(key, to, envelope(WORLD, from, 0));
     }
     assert_eq!(matcher.restart(0, 9), [0, 1]);
-    assert_eq!(matcher.send(0, OpId::new(0, 2), 1, envelope(WORLD, 0, 0)), 0);
-    assert_eq!(matcher.send(1, OpId::new(1, 2), 2, envelope(WORLD, 1, 0)), 1);
+    assert_eq!(matcher.send(0, 1, envelope(WORLD, 0, 0)), 0);
+    assert_eq!(matcher.send(1, 2, envelope(WORLD, 1, 0)), 1);
 }

@@ -208,11 +208,11 @@ impl Network for PlacedCluster {
             let port = self.capacity(Locality::Node);
             loads = ports(RANK_PORT, from.into(), to.into(), port, port / self.capacity(locality));
         }
-        let costs = RouteCosts { latency, class: locality as u32 };
+        let costs = RouteCosts { latency, class: locality as u64 };
         Ok(Route { loads, cap: self.peaks[locality as usize], penalty: 1.0, costs })
     }
 
-    fn terms(&self, route: RouteCosts, _from: Rank, _to: Rank, bytes: u64) -> Terms {
+    fn terms(&self, route: RouteCosts, bytes: u64) -> Terms {
         let level = &self.cluster.levels[route.class as usize];
         let (piece, send_overhead) = (level.wire.piece(bytes), level.send_overhead.at(bytes));
         let overlap = level.overlap.at(bytes).min(send_overhead);

@@ -18,7 +18,7 @@ pub(crate) trait Network: Send + Sync {
     fn route(&self, from: Rank, to: Rank) -> Result<Route>;
 
     /// What a message of this size costs on a route with this `class` and `latency`.
-    fn terms(&self, route: RouteCosts, from: Rank, to: Rank, bytes: u64) -> Terms;
+    fn terms(&self, route: RouteCosts, bytes: u64) -> Terms;
 
     /// The cores that a rank computes on.
     fn processor(&self, rank: Rank) -> Processor;
@@ -48,7 +48,7 @@ pub(crate) struct RouteCosts {
     /// The sum of the links' latencies.
     pub(crate) latency: f64,
     /// The network's own note of which costs apply, such as the level that the two ranks share.
-    pub(crate) class: u32,
+    pub(crate) class: u64,
 }
 
 /// A flow's use of one shared link.

@@ -36,7 +36,8 @@ impl Chance {
 /// A second copy comes up to this many nanoseconds after the first, or up to the jitter if that is more.
 const COPY_LAG: f64 = 10_000.0;
 
-pub(crate) struct Plan<'a> {
+/// A `CALM` one has nothing to decide: see [`Plan::calm`].
+pub(crate) struct Plan<'a, const CALM: bool = false> {
     chance: Chance,
     script: &'a Script,
     recorded: &'a BTreeMap<OpId, Recorded>,
@@ -69,6 +70,26 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// The same plan, if it leaves the run to itself. Only a run of a trace that nothing observes may use it.
+    pub(crate) fn calm(&self) -> Option<Plan<'a, true>> {
+        let Self { chance, script, recorded, .. } = *self;
+        let is_calm = [chance.jitter, chance.noise, chance.duplicate] == [0.0; 3]
+            && chance.buffering.is_none()
+            && script.is_empty()
+            && recorded.is_empty();
+        is_calm.then(|| Plan {
+            chance,
+            script,
+            recorded,
+            cancelled: BTreeSet::new(),
+            holds_cancelled_sends: false,
+            reached: FxHashMap::default(),
+            waived: Vec::new(),
+        })
+    }
+}
+
+impl<'a, const CALM: bool> Plan<'a, CALM> {
     /// Whether it must be told of events.
     pub(crate) fn watches(&self) -> bool {
         !self.reached.is_empty() || self.holds_cancelled_sends
@@ -97,10 +118,10 @@ impl<'a> Plan<'a> {
     #[inline(always)]
     pub(crate) fn delay(&self, send: OpId, now: f64) -> f64 {
         let mut delay = 0.0;
-        if self.chance.jitter > 0.0 {
+        if !CALM && self.chance.jitter > 0.0 {
             delay = self.chance.jitter * self.chance.draws.fraction(Purpose::Jitter, send);
         }
-        if !self.reached.is_empty() {
+        if !CALM && !self.reached.is_empty() {
             delay += self.script.delays.get(&send).unwrap_or(&0.0);
             delay = self.script.releases.get(&send).map_or(delay, |release| delay.max(release - now));
         }
@@ -109,13 +130,13 @@ impl<'a> Plan<'a> {
 
     #[inline(always)]
     pub(crate) fn protocol(&self, send: OpId) -> Option<Protocol> {
-        self.script.protocols.get(&send).copied()
+        if CALM { None } else { self.script.protocols.get(&send).copied() }
     }
 
     /// What a computation is multiplied by.
     #[inline]
     pub(crate) fn stretch(&self, op: OpId) -> f64 {
-        if self.chance.noise > 0.0 {
+        if !CALM && self.chance.noise > 0.0 {
             1.0 + self.chance.noise * self.chance.draws.fraction(Purpose::Noise, op)
         } else {
             1.0
@@ -124,7 +145,7 @@ impl<'a> Plan<'a> {
 
     #[inline]
     pub(crate) fn duplicates(&self) -> bool {
-        self.chance.duplicate > 0.0
+        !CALM && self.chance.duplicate > 0.0
     }
 
     /// How long after them second copies come, if at all, of a message's envelope, of its send's
@@ -211,9 +232,14 @@ pub(crate) fn recorded_answer(recorded: &Recorded, question: Question<'_>) -> An
     }
 }
 
-impl Policy for Plan<'_> {
+impl<const CALM: bool> Policy for Plan<'_, CALM> {
+    const IS_CALM: bool = CALM;
+
     #[inline(always)]
     fn buffers(&mut self, op: OpId) -> Option<bool> {
+        if CALM {
+            return None;
+        }
         let forced = self.script.buffered.get(&op).copied().or(self.protocol(op).map(|it| it == Protocol::Eager));
         forced.or_else(|| {
             self.chance.buffering.map(|buffering| match buffering {
@@ -226,6 +252,9 @@ impl Policy for Plan<'_> {
 
     #[inline(always)]
     fn pin(&mut self, op: OpId) -> Option<Pin> {
+        if CALM {
+            return None;
+        }
         self.script.pins.get(&op).copied().or_else(|| match self.recorded.get(&op) {
             Some(&Recorded::Matched { source, .. }) => Some(Pin::Source(source)),
             _ => self.cancelled.contains(&op).then_some(Pin::Nothing),

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use super::records::Fate;
 use super::script::Job;
-use super::{Core, Policy, RequestId, Role, Step, Task};
+use super::{Core, Policy, RequestId, Role, SendCall, Step, Task};
 use crate::base::ids::{BLOCKING, CommId, OpId, Tag, WORLD};
+use crate::base::slab::place;
 use crate::collectives::{Call, Move, Style};
 use crate::matching::{Context, Traffic};
 use crate::platform::Algorithm;
@@ -47,7 +48,7 @@ impl<P: Policy> Core<'_, P> {
             unreachable!("the caller has matched a collective");
         };
         let begun = match comm {
-            WORLD => &mut self.ranks[task.rank as usize].collectives,
+            WORLD => place(&mut self.world_collectives, task.rank),
             _ => self.collectives.entry((task.rank, comm)).or_default(),
         };
         *begun = begun.wrapping_add(1);
@@ -154,7 +155,7 @@ impl<P: Policy> Core<'_, P> {
         let mode = if algorithm.is_some() { Mode::Standard } else { Mode::Buffered };
         let (request, step) = self.script_move(task, index, way, tag, mode);
         match (style, step) {
-            (Style::Blocking, Step::Send(message)) => self.messages[message].blocking = true,
+            (Style::Blocking, Step::Send(message)) => self.messages[message].call = SendCall::Blocking,
             (Style::InOrder, _) => {
                 self.requests[request].fate = Fate::Kept;
                 self.scripts[index].waiter.pending -= 1;

@@ -1,38 +1,27 @@
 //! A message's life: it is posted, arrives, is matched, and completes its two requests.
 
-use super::{Core, Event, Message, MessageId, Policy, Request, RequestId, Role, Stage, Stop, Task};
-use crate::base::ids::{OpId, Rank, Slot};
+use super::records::Parcel;
+use super::{Core, Event, Message, MessageId, Policy, Request, RequestId, Role, Stage, Step, Stop, Task};
+use crate::base::ids::{OpId, Slot};
 use crate::matching::{Envelope, Pair};
 use crate::trace::Mode;
 
 impl<P: Policy> Core<'_, P> {
+    /// Makes a message and the request of its send.
     #[inline(always)]
     pub(super) fn prepare_send(
         &mut self,
-        send: RequestId,
-        to: Rank,
-        envelope: Envelope,
-        bytes: u64,
-        mode: Mode,
-        blocking: bool,
-    ) -> MessageId {
-        let request = &mut self.requests[send];
-        let id = self.messages.insert(Message {
-            name: request.name,
-            owner: request.owner,
-            to,
-            envelope,
-            bytes,
-            mode,
-            blocking,
-            self_exchange: false,
-            delivered: false,
-            stage: Stage::Prepared,
-            send: Some(send),
-            recv: None,
-        });
-        (request.message, request.pattern) = (Some(id), envelope);
-        id
+        owner: Task,
+        name: OpId,
+        slot: Slot,
+        parcel: Parcel,
+    ) -> (RequestId, MessageId) {
+        let send = self.requests.next_handle();
+        let message = Message::new(owner, name, parcel, send);
+        let (pattern, id) = (message.envelope, self.messages.insert(message));
+        self.requests.insert(Request { pattern, message: Some(id), ..Request::new(owner, name, Role::Send, slot) });
+        self.hand_over(send, owner, slot);
+        (send, id)
     }
 
     #[inline(always)]
@@ -45,19 +34,18 @@ impl<P: Policy> Core<'_, P> {
         pattern: Envelope,
         capacity: u64,
     ) -> RequestId {
-        let id = self.open(owner, name, role, slot);
-        let request = &mut self.requests[id];
-        (request.pattern, request.capacity) = (pattern, capacity);
+        let id = self.requests.insert(Request { pattern, capacity, ..Request::new(owner, name, role, slot) });
+        self.hand_over(id, owner, slot);
         id
     }
 
     /// Posts a prepared send, and says whether it is buffered, and so complete. Where MPI and the
     /// policy leave that open, it is `by_default`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn post_send(&mut self, id: MessageId, by_default: bool) -> bool {
         let message = &mut self.messages[id];
         message.stage = Stage::Posted;
-        let Message { name, owner, to, envelope, bytes, mode, .. } = *message;
+        let (owner, Message { name, to, envelope, bytes, mode, .. }) = (message.owner(), *message);
         let buffered = match mode {
             Mode::Sync => false,
             Mode::Buffered => true,
@@ -68,9 +56,12 @@ impl<P: Policy> Core<'_, P> {
             self.counts.messages += 1;
             self.counts.bytes = self.counts.bytes.saturating_add(bytes);
         }
-        let number = self.matcher.send(id.index(), name, to, envelope);
+        if !P::IS_CALM {
+            self.matcher.name(id.index(), name);
+        }
+        let number = self.matcher.send(id.index(), to, envelope);
         self.emit(|core| Event::Sent { message: core.messages[id], id: number, buffered });
-        self.satisfy(owner, true);
+        self.satisfy_start(owner);
         if buffered {
             self.complete_send(id);
         }
@@ -78,12 +69,12 @@ impl<P: Policy> Core<'_, P> {
     }
 
     /// Posts a prepared receive or probe, unless a restart has dropped it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn post_recv(&mut self, id: RequestId) {
         if let Some(&Request { owner, .. }) = self.requests.get(id) {
             self.enter_mailbox(id);
             self.emit(|core| Event::Posted(core.requests[id]));
-            self.satisfy(owner, true);
+            self.satisfy_start(owner);
         }
     }
 
@@ -97,20 +88,20 @@ impl<P: Policy> Core<'_, P> {
 
     /// The network brings a message's envelope. A second copy is told by the message's handle, since
     /// its ID may be in use again.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn deliver(&mut self, id: MessageId) {
         let Some(message) = self.messages.get_mut(id).filter(|message| !message.delivered) else {
             return self.ignore();
         };
         message.delivered = true;
-        if self.setup.observed && !self.policy.may_arrive(message) {
+        if !P::IS_CALM && self.setup.observed && !self.policy.may_arrive(message) {
             self.held.push(id);
         } else {
             self.arrive(id);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn arrive(&mut self, id: MessageId) {
         self.matcher.arrive(id.index());
         self.emit(|core| Event::Arrived(core.messages[id]));
@@ -138,12 +129,15 @@ impl<P: Policy> Core<'_, P> {
         }
     }
 
+    /// Whether there may be a next match.
+    #[inline(always)]
+    pub(crate) fn has_offers(&self) -> bool {
+        self.matcher.has_offers()
+    }
+
     /// A match that has become possible. A driver that commits each leaves no legal match unmade.
     #[inline(always)]
     pub(crate) fn next_match(&mut self) -> Option<(MessageId, RequestId)> {
-        if !self.matcher.has_offers() {
-            return None;
-        }
         let pair = self.matcher.next_pair();
         self.count_refusals();
         pair.map(|pair| self.handles(pair))
@@ -161,70 +155,67 @@ impl<P: Policy> Core<'_, P> {
 
     /// Makes a legal match, and says whether the message is now to be received. If so, the driver
     /// goes on to [`Core::complete_recv`] and, unless it is buffered, [`Core::complete_send`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn commit(&mut self, id: MessageId, recv: RequestId) -> bool {
         let request = &mut self.requests[recv];
         request.stage = Stage::Matched;
-        let role = request.role;
+        let (role, capacity) = (request.role, request.capacity);
         if role == Role::Probe {
-            self.matcher.withdraw_recv(recv.index());
-            self.emit(|core| Event::Probed { message: core.messages[id], probe: core.requests[recv] });
-            self.complete(recv, 0.0);
+            self.find_by_probe(id, recv);
             return false;
         }
-        self.matcher.commit(Pair { send: id.index(), recv: recv.index() });
         let message = &mut self.messages[id];
         (message.stage, message.recv) = (Stage::Matched, Some(recv));
-        let ends = [message.envelope.source, message.to];
+        let Message { envelope, to, bytes, .. } = *message;
+        self.matcher.commit(Pair { send: id.index(), recv: recv.index() });
         self.emit(|core| Event::Matched { message: core.messages[id], receive: core.requests[recv] });
-        ends.into_iter().for_each(|rank| self.notify(rank));
+        self.notify(envelope.source);
+        self.notify(to);
         if role == Role::Claim {
             self.keep_claim(id, recv);
             return false;
         }
-        self.fits(id, recv)
+        if bytes > capacity {
+            self.truncate(id, recv);
+        }
+        bytes <= capacity
     }
 
-    /// Whether a matched message fits its receive. If not, the run stops.
-    #[inline(always)]
-    pub(super) fn fits(&mut self, id: MessageId, recv: RequestId) -> bool {
-        let (message, receive) = (&self.messages[id], &self.requests[recv]);
-        let fits = message.bytes <= receive.capacity;
-        if !fits {
-            self.halt(Stop::Truncation { message: *message, receive: *receive });
-        }
-        fits
+    #[inline(never)]
+    fn find_by_probe(&mut self, id: MessageId, probe: RequestId) {
+        self.matcher.withdraw_recv(probe.index());
+        self.emit(|core| Event::Probed { message: core.messages[id], probe: core.requests[probe] });
+        self.complete_freely(probe);
+    }
+
+    /// Stops the run, since a matched message does not fit its receive.
+    #[cold]
+    pub(super) fn truncate(&mut self, id: MessageId, recv: RequestId) -> Step {
+        self.halt(Stop::Truncation { message: self.messages[id], receive: self.requests[recv] })
     }
 
     /// The notice that a send is complete. A second copy is ignored.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn complete_send(&mut self, id: MessageId) {
-        match self.messages.get_mut(id).and_then(|message| message.send.take()) {
-            Some(send) => {
-                self.complete(send, 0.0);
-                self.retire(id);
-            }
-            None => self.ignore(),
-        }
+        self.complete_end(id, |message| &mut message.send, 0.0);
     }
 
     /// The notice that a receive is complete, and costs `cost` to collect. A second copy is ignored.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn complete_recv(&mut self, id: MessageId, cost: f64) {
-        match self.messages.get_mut(id).and_then(|message| message.recv.take()) {
-            Some(recv) => {
-                self.complete(recv, cost);
-                self.retire(id);
-            }
-            None => self.ignore(),
-        }
+        self.complete_end(id, |message| &mut message.recv, cost);
     }
 
+    /// A message goes when it is matched and both its ends are complete.
     #[inline(always)]
-    fn retire(&mut self, id: MessageId) {
-        if matches!(self.messages[id], Message { stage: Stage::Matched, send: None, recv: None, .. }) {
+    fn complete_end(&mut self, id: MessageId, end: impl Fn(&mut Message) -> &mut Option<RequestId>, cost: f64) {
+        let Some((request, message)) = self.messages.get_mut(id).and_then(|it| Some((end(it).take()?, it))) else {
+            return self.ignore();
+        };
+        if matches!(message, Message { stage: Stage::Matched, send: None, recv: None, .. }) {
             self.messages.remove(id);
         }
+        self.complete(request, cost);
     }
 
     /// Completes, without its partners, a request that [`Core::bufferable`] gave.
@@ -232,7 +223,7 @@ impl<P: Policy> Core<'_, P> {
         self.emit(|core| Event::Buffered(core.requests[id].name));
         match self.requests[id].message.filter(|&message| self.messages.get(message).is_some()) {
             Some(message) => self.complete_send(message),
-            None => self.complete(id, 0.0),
+            None => self.complete_freely(id),
         }
     }
 

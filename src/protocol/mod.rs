@@ -22,6 +22,7 @@ mod requests;
 mod restart;
 mod script;
 mod sequence;
+mod slots;
 mod stall;
 mod waits;
 pub(crate) mod words;
@@ -31,24 +32,25 @@ use std::collections::{BTreeMap, VecDeque};
 use rustc_hash::FxHashMap;
 
 pub(crate) use event::{Event, Lock, Stop};
-pub(crate) use foresight::LINKS;
 pub(crate) use policy::{Answer, Candidate, Obstacle, Policy, Question};
 pub(crate) use program::{Actors, Program, Thought};
 use records::Waiter;
-pub(crate) use records::{Message, MessageId, Request, RequestId, Role, Stage, Strand, Task};
+pub(crate) use records::{Message, MessageId, Request, RequestId, Role, SendCall, Stage, Strand, Task};
 pub(crate) use stall::Leftovers;
 pub use stall::Status;
 
 use crate::base::ids::{CommId, OpId, Rank, Slot, Tag};
-use crate::base::slab::Slab;
+use crate::base::slab::{Slab, per_rank};
 use crate::matching::{Context, Incarnation, Matcher, Rules};
 use crate::platform::Algorithms;
-use crate::trace::{Trace, Work};
+use crate::trace::{Graph, Op, Trace, Work};
 
 /// What a task does next. After any step but `Idle` and `Ended`, its driver asks it again, unless it
 /// is a graph's node.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Step {
+    /// Something that takes no time and needs no driver.
+    Done,
     /// Nothing, until it comes from [`Core::next_ready`] again.
     Idle,
     /// The driver calls [`Core::begin_work`] and [`Core::end_work`].
@@ -106,9 +108,13 @@ pub(crate) struct Counts {
     pub(crate) duplicates: u64,
 }
 
-/// A rank's main task and its requests.
+/// A rank's program and its main task.
 #[derive(Default)]
-struct RankState {
+struct RankState<'p> {
+    /// Empty for a live rank, whose trace grows.
+    ops: &'p [Op],
+    graph: Option<&'p Graph>,
+    join: graph::Join,
     /// The operation in progress.
     at: u32,
     /// How far that operation has come: see `sequence`.
@@ -116,17 +122,13 @@ struct RankState {
     waiter: Waiter,
     /// The number in its `Strand::Main`.
     interruptions: u32,
-    /// The collectives that it has begun on the world.
-    collectives: u32,
-    /// Each slot's oldest and newest request, by index.
-    slots: Vec<[u32; 2]>,
-    /// The requests in its slots.
-    open: u32,
     /// It sleeps until anything happens to one of its requests or in its mailbox.
     listening: bool,
     /// It has an entry in `Core::completed`.
     tracks_completions: bool,
 }
+
+const _: () = assert!(size_of::<RankState>() <= 64);
 
 /// The state of every rank.
 pub(crate) struct Core<'p, P> {
@@ -136,23 +138,25 @@ pub(crate) struct Core<'p, P> {
     pub(crate) events: Vec<Event>,
     program: Program<'p>,
     setup: Setup,
-    ranks: Vec<RankState>,
+    ranks: Vec<RankState<'p>>,
+    /// By rank, as far as any has kept a request.
+    slots: Vec<slots::Slots>,
     matcher: Matcher,
     messages: Slab<Message>,
     requests: Slab<Request>,
+    /// By request, for the complete ones that take time to collect.
+    costs: Vec<f64>,
     scripts: script::Scripts,
     ready: VecDeque<Task>,
-    /// For each block with a graph, the edges that each operation still waits for.
-    waits_for: Vec<Vec<u32>>,
-    /// Whether any edge waits for an operation to start. Many graphs have none to look for.
-    has_start_edges: bool,
+    joins: graph::Joins,
     /// For each job, its ranks that have not ended.
     running: Vec<u32>,
     /// The ranks that are `listening`.
     listeners: u32,
     /// Complete requests, oldest first, of ranks that wait for any of all their open ones.
     completed: FxHashMap<Rank, VecDeque<RequestId>>,
-    /// The collectives that a rank has begun on a communicator other than the world.
+    /// The collectives that each rank has begun on the world, and on any other communicator.
+    world_collectives: Vec<u32>,
     collectives: FxHashMap<(Rank, CommId), u32>,
     /// For collectives under way: the size that all members go by, and the members yet to enter.
     agreed_sizes: FxHashMap<(Context, Tag), (u64, u32)>,
@@ -175,25 +179,30 @@ impl<'p, P: Policy> Core<'p, P> {
             setup.observed = true;
         }
         let trace = program.trace();
-        let graphs = trace.blocks.iter().map(|block| block.graph.as_ref().map(|graph| graph.waits_for.clone()));
+        let ranks = match program {
+            Program::Traced(trace) => per_rank(trace.ranks(), |rank| RankState {
+                ops: trace.ops(rank),
+                graph: trace.graph(rank),
+                ..RankState::default()
+            }),
+            Program::Live(_) => per_rank(trace.ranks(), |_| RankState::default()),
+        };
         let mut core = Self {
             counts: Counts::default(),
             events: Vec::new(),
-            ranks: (0..trace.ranks()).map(|_| RankState::default()).collect(),
+            ranks,
+            slots: Vec::new(),
             matcher: Matcher::new(trace.ranks(), setup.rules, policy.incarnation(0, 0)),
             messages: Slab::default(),
             requests: Slab::default(),
+            costs: Vec::new(),
             scripts: script::Scripts::default(),
-            ready: VecDeque::new(),
-            waits_for: graphs.map(Option::unwrap_or_default).collect(),
-            has_start_edges: trace
-                .blocks
-                .iter()
-                .flat_map(|block| &block.graph)
-                .any(|graph| graph.edges.iter().any(|edge| edge.on_start())),
+            ready: VecDeque::with_capacity(trace.ranks() as usize + 32),
+            joins: graph::Joins::default(),
             running: trace.jobs.iter().map(|job| job.ranks.len() as u32).collect(),
             listeners: 0,
             completed: FxHashMap::default(),
+            world_collectives: Vec::new(),
             collectives: FxHashMap::default(),
             agreed_sizes: FxHashMap::default(),
             claims: FxHashMap::default(),
@@ -261,7 +270,8 @@ impl<'p, P: Policy> Core<'p, P> {
         match task.strand() {
             Strand::Main(_) if self.is_current(task) => self.step_main(task),
             Strand::Main(_) => Step::Idle,
-            Strand::Node(index) => self.step_node(task, index),
+            Strand::Node(_) if self.begin_node(task).is_some() => self.start_node(task),
+            Strand::Node(_) => Step::Idle,
             Strand::Script(index) => self.step_script(task, index),
         }
     }
@@ -269,7 +279,8 @@ impl<'p, P: Policy> Core<'p, P> {
     /// Whether the task still counts: a main task no longer does once it has been interrupted.
     #[inline(always)]
     pub(crate) fn is_current(&self, task: Task) -> bool {
-        !matches!(task.strand(), Strand::Main(number) if number != self.ranks[task.rank as usize].interruptions)
+        P::IS_CALM
+            || !matches!(task.strand(), Strand::Main(number) if number != self.ranks[task.rank as usize].interruptions)
     }
 
     pub(crate) fn incarnation(&self, rank: Rank) -> Incarnation {
@@ -292,8 +303,13 @@ impl<'p, P: Policy> Core<'p, P> {
     }
 
     #[inline(always)]
+    fn is_observed(&self) -> bool {
+        !P::IS_CALM && self.setup.observed
+    }
+
+    #[inline(always)]
     fn emit(&mut self, event: impl FnOnce(&Self) -> Event) {
-        if self.setup.observed {
+        if self.is_observed() {
             let event = event(self);
             self.publish(event);
         }
@@ -310,7 +326,7 @@ impl<'p, P: Policy> Core<'p, P> {
     /// Begins an operation, unless the policy holds it back.
     #[inline(always)]
     fn begin(&mut self, task: Task, name: OpId) -> bool {
-        if self.setup.observed {
+        if self.is_observed() {
             if !self.policy.may_begin(name, self.program.trace()) {
                 self.gated.push((task, name));
                 return false;

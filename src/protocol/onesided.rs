@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::locks::Locks;
-use super::records::Fate;
+use super::records::{Fate, Parcel};
 use super::script::Job;
 use super::sequence::FIRST;
-use super::{Core, Lock, Policy, RequestId, Role, Stage, Step, Stop, Task};
+use super::{Core, Lock, Policy, RequestId, Role, SendCall, Stage, Step, Stop, Task};
 use crate::base::ids::{BLOCKING, NULL_RANK, OpId, Rank, Tag, WindowId};
 use crate::collectives::Move;
 use crate::matching::{Context, Envelope, Traffic};
@@ -162,9 +162,8 @@ impl<P: Policy> Core<'_, P> {
         };
         let serve = errand([recv(task.rank, tag), Action::Settle, send(task.rank, own_tag + 1, back)]);
         self.spawn(target, name.with_part(1), context, None, serve);
-        let request = self.open(task, name.with_part(1), Role::Send, BLOCKING);
-        let envelope = Envelope { context, source: task.rank, tag };
-        Some(Step::Send(self.prepare_send(request, target, envelope, out, Mode::Buffered, false)))
+        let parcel = Parcel { to: target, context, tag, bytes: out, mode: Mode::Buffered, call: SendCall::Nonblocking };
+        Some(Step::Send(self.prepare_send(task, name.with_part(1), BLOCKING, parcel).1))
     }
 
     /// Lets an awaited request carry on unwatched.

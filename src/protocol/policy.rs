@@ -10,6 +10,10 @@ use crate::trace::{Trace, Until};
 
 /// Decides what MPI leaves open. The core asks; it never remembers an answer beyond its operation.
 pub(crate) trait Policy {
+    /// It decides nothing, nothing observes the run, and no rank is live or interrupted. The checks for
+    /// all that are then compiled away.
+    const IS_CALM: bool = false;
+
     /// Whether a standard send or a collective is complete without its partners, or `None` to leave
     /// that to the machine. Asked once, when the send is posted or the collective's inputs are there.
     fn buffers(&mut self, op: OpId) -> Option<bool>;

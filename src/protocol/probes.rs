@@ -106,7 +106,7 @@ impl<P: Policy> Core<'_, P> {
                 (if found { 2 } else { 0 }, Some(Step::Polled(Poll::Probe, found)))
             }
             _ => match self.settle(task) {
-                None => return self.start(task, name, op),
+                None => return self.start_part(task, name, op),
                 waiting => (2, waiting),
             },
         };
@@ -144,6 +144,10 @@ impl<P: Policy> Core<'_, P> {
         self.requests[recv].stage = found.stage;
         self.messages[message].recv = Some(recv);
         self.emit(|core| Event::Posted(core.requests[recv]));
-        Some(if self.fits(message, recv) { Step::Transfer(message) } else { Step::Idle })
+        Some(if self.messages[message].bytes <= capacity {
+            Step::Transfer(message)
+        } else {
+            self.truncate(message, recv)
+        })
     }
 }

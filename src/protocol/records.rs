@@ -1,9 +1,10 @@
 //! The records of a run: tasks, messages and requests.
 
-use crate::base::ids::{OpId, Rank, Slot};
+use super::Step;
+use crate::base::ids::{NULL_RANK, OpId, Rank, Slot, Tag};
 use crate::base::slab::Handle;
-use crate::matching::Envelope;
-use crate::trace::Mode;
+use crate::matching::{Context, Envelope};
+use crate::trace::{Mode, UNLIMITED};
 
 pub(crate) type MessageId = Handle<Message>;
 pub(crate) type RequestId = Handle<Request>;
@@ -50,6 +51,12 @@ impl Task {
         }
     }
 
+    /// The operation of a task that is a node.
+    #[inline(always)]
+    pub(crate) fn node(self) -> OpId {
+        OpId::new(self.rank, self.strand & ((1 << STRAND_BITS) - 1))
+    }
+
     #[inline]
     pub(crate) fn is_node(self) -> bool {
         matches!(self.strand(), Strand::Node(_))
@@ -63,18 +70,16 @@ impl Task {
 
 /// A message, from when its send is prepared until both ends are complete.
 #[derive(Clone, Copy, Debug)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Message {
     pub(crate) name: OpId,
-    /// The task that sends it.
-    pub(crate) owner: Task,
+    /// That of the task that sends it, whose rank is the envelope's source.
+    strand: u32,
     pub(crate) to: Rank,
     pub(crate) envelope: Envelope,
     pub(crate) bytes: u64,
     pub(crate) mode: Mode,
-    /// It comes from a blocking call.
-    pub(crate) blocking: bool,
-    /// It comes from a sendrecv that names its own rank on both sides.
-    pub(crate) self_exchange: bool,
+    pub(crate) call: SendCall,
     /// The network has brought its envelope, which a policy may still hold back.
     pub(super) delivered: bool,
     pub(crate) stage: Stage,
@@ -84,7 +89,54 @@ pub(crate) struct Message {
     pub(crate) recv: Option<RequestId>,
 }
 
+/// With its generation, each fills one cache line of its slab.
+const _: () = assert!(size_of::<Message>() == 60 && size_of::<Request>() == 60);
+
+/// The kind of call that a message comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SendCall {
+    Blocking,
+    Nonblocking,
+    /// A sendrecv that names its own rank on both sides.
+    SelfExchange,
+}
+
+/// What a task sends, and how.
+#[derive(Clone, Copy)]
+pub(super) struct Parcel {
+    pub(super) to: Rank,
+    pub(super) context: Context,
+    pub(super) tag: Tag,
+    pub(super) bytes: u64,
+    pub(super) mode: Mode,
+    pub(super) call: SendCall,
+}
+
 impl Message {
+    #[inline(always)]
+    pub(super) fn new(owner: Task, name: OpId, parcel: Parcel, send: RequestId) -> Self {
+        let Parcel { to, context, tag, bytes, mode, call } = parcel;
+        Self {
+            name,
+            strand: owner.strand,
+            to,
+            envelope: Envelope { context, source: owner.rank, tag },
+            bytes,
+            mode,
+            call,
+            delivered: false,
+            stage: Stage::Prepared,
+            send: Some(send),
+            recv: None,
+        }
+    }
+
+    /// The task that sends it.
+    #[inline(always)]
+    pub(crate) fn owner(&self) -> Task {
+        Task { rank: self.envelope.source, strand: self.strand }
+    }
+
     /// Whether MPI leaves it open if the send is complete before its match.
     #[inline]
     pub(crate) fn may_be_buffered(&self) -> bool {
@@ -105,6 +157,7 @@ pub(crate) enum Stage {
 
 /// An operation in progress. Collecting it consumes its handle.
 #[derive(Clone, Copy, Debug)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Request {
     pub(crate) name: OpId,
     pub(crate) owner: Task,
@@ -116,11 +169,34 @@ pub(crate) struct Request {
     pub(crate) capacity: u64,
     /// What a send carries, or what a matched probe has claimed.
     pub(crate) message: Option<MessageId>,
-    /// The time that whoever collects it must spend.
-    pub(super) cost: f64,
+    /// Whoever collects it must spend the time that `Core::costs` holds for it.
+    pub(super) is_costly: bool,
     /// Where it is kept, and the index of the next request there.
     pub(super) slot: Slot,
     pub(super) next: u32,
+}
+
+/// The end of a slot's queue.
+pub(super) const NO_REQUEST: u32 = u32::MAX;
+
+impl Request {
+    /// One that is awaited, and accepts nothing.
+    #[inline(always)]
+    pub(super) fn new(owner: Task, name: OpId, role: Role, slot: Slot) -> Self {
+        Self {
+            name,
+            owner,
+            role,
+            stage: Stage::Prepared,
+            fate: Fate::Awaited,
+            pattern: Envelope { source: NULL_RANK, ..Envelope::default() },
+            capacity: UNLIMITED,
+            message: None,
+            is_costly: false,
+            slot,
+            next: NO_REQUEST,
+        }
+    }
 }
 
 /// What a request stands for.
@@ -159,4 +235,16 @@ pub(super) struct Waiter {
     pub(super) debt: f64,
     /// No driver will step it until it is woken.
     pub(super) asleep: bool,
+}
+
+impl Waiter {
+    /// The step of a task that must first collect all that it awaits, or `None` once it has.
+    #[inline(always)]
+    pub(super) fn settle(&mut self) -> Option<Step> {
+        if self.debt > 0.0 {
+            return Some(Step::Collect(std::mem::take(&mut self.debt)));
+        }
+        self.asleep = self.pending > 0;
+        self.asleep.then_some(Step::Idle)
+    }
 }

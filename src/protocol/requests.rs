@@ -2,98 +2,41 @@
 
 use super::records::{Fate, Waiter};
 use super::{Core, Event, Policy, Request, RequestId, Role, Stage, Step, Strand, Task};
-use crate::base::ids::{BLOCKING, NULL_RANK, OpId, Rank, Slot, WORLD};
-use crate::matching::{Context, Envelope, Traffic};
-use crate::trace::UNLIMITED;
-
-/// The end of a slot's queue.
-const NONE: u32 = u32::MAX;
+use crate::base::ids::{BLOCKING, OpId, Rank, Slot};
+use crate::base::slab::place;
 
 impl<P: Policy> Core<'_, P> {
     /// Opens a request, in a slot or, with [`BLOCKING`], awaited by its owner.
     #[inline(always)]
     pub(super) fn open(&mut self, owner: Task, name: OpId, role: Role, slot: Slot) -> RequestId {
-        let id = self.requests.insert(Request {
-            name,
-            owner,
-            role,
-            stage: Stage::Prepared,
-            fate: Fate::Awaited,
-            pattern: Envelope { context: Context::of(Traffic::PointToPoint(WORLD)), source: NULL_RANK, tag: 0 },
-            capacity: UNLIMITED,
-            message: None,
-            cost: 0.0,
-            slot,
-            next: NONE,
-        });
+        let id = self.requests.insert(Request::new(owner, name, role, slot));
+        self.hand_over(id, owner, slot);
+        id
+    }
+
+    /// Gives a new request to its owner.
+    #[inline(always)]
+    pub(super) fn hand_over(&mut self, id: RequestId, owner: Task, slot: Slot) {
         if slot != BLOCKING {
             self.keep(id, slot);
         } else if !owner.is_node() {
             self.waiter(owner).pending += 1;
         }
-        id
     }
 
     /// Opens the request, if any, of an operation that is complete at once.
+    #[inline(always)]
     pub(super) fn open_null(&mut self, owner: Task, name: OpId, slot: Slot) {
         if slot != BLOCKING {
             let id = self.open(owner, name, Role::Null, slot);
-            self.complete(id, 0.0);
+            self.complete_freely(id);
         }
     }
 
-    /// Puts a request at the back of a slot.
-    #[inline]
-    pub(super) fn keep(&mut self, id: RequestId, slot: Slot) {
-        let request = &mut self.requests[id];
-        (request.fate, request.slot, request.next) = (Fate::Kept, slot, NONE);
-        let state = &mut self.ranks[request.owner.rank as usize];
-        if state.slots.len() <= slot as usize {
-            state.slots.resize(slot as usize + 1, [NONE; 2]);
-        }
-        state.open += 1;
-        let [oldest, newest] = &mut state.slots[slot as usize];
-        let before = std::mem::replace(newest, id.index());
-        if *oldest == NONE {
-            *oldest = id.index();
-        } else {
-            let before = self.requests.handle(before);
-            self.requests[before].next = id.index();
-        }
-    }
-
-    /// The requests in a slot, oldest first.
-    #[inline]
-    pub(super) fn kept(&self, rank: Rank, slot: Slot) -> impl Iterator<Item = RequestId> {
-        let handle = |index| (index != NONE).then(|| self.requests.handle(index));
-        let oldest = self.ranks[rank as usize].slots.get(slot as usize).and_then(|ends| handle(ends[0]));
-        std::iter::successors(oldest, move |&id| handle(self.requests[id].next))
-    }
-
-    /// Takes the oldest request out of a slot.
-    #[inline]
-    pub(super) fn take_oldest(&mut self, rank: Rank, slot: Slot) -> Option<RequestId> {
-        let state = &mut self.ranks[rank as usize];
-        let [oldest, _] = state.slots.get_mut(slot as usize).filter(|ends| ends[0] != NONE)?;
-        let id = self.requests.handle(*oldest);
-        *oldest = self.requests[id].next;
-        state.open -= 1;
-        Some(id)
-    }
-
-    /// Takes a request out of its slot, wherever it stands there.
-    pub(super) fn take(&mut self, id: RequestId) {
-        let Request { owner, slot, next, .. } = self.requests[id];
-        let Some(before) = self.kept(owner.rank, slot).take_while(|&older| older != id).last() else {
-            self.take_oldest(owner.rank, slot);
-            return;
-        };
-        self.requests[before].next = next;
-        let state = &mut self.ranks[owner.rank as usize];
-        state.open -= 1;
-        if next == NONE {
-            state.slots[slot as usize][1] = before.index();
-        }
+    /// Completes a request at no cost, for the rarer callers.
+    #[inline(never)]
+    pub(super) fn complete_freely(&mut self, id: RequestId) {
+        self.complete(id, 0.0);
     }
 
     /// Has its owner wait for a request that is in no slot.
@@ -101,10 +44,10 @@ impl<P: Policy> Core<'_, P> {
     pub(super) fn await_request(&mut self, id: RequestId) {
         let request = &mut self.requests[id];
         request.fate = Fate::Awaited;
-        let (owner, stage) = (request.owner, request.stage);
+        let Request { owner, stage, is_costly, .. } = *request;
         self.waiter(owner).pending += 1;
         if stage == Stage::Complete {
-            self.collect(id);
+            self.collect(id, owner, if is_costly { self.costs[id.index() as usize] } else { 0.0 });
         }
     }
 
@@ -119,29 +62,36 @@ impl<P: Policy> Core<'_, P> {
     }
 
     /// Completes a request, unless a restart has dropped it. Whoever collects it will spend `cost`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete(&mut self, id: RequestId, cost: f64) {
         let Some(request) = self.requests.get_mut(id) else {
             return;
         };
         assert!(request.stage != Stage::Complete, "a request is completed once");
-        (request.stage, request.cost) = (Stage::Complete, cost);
-        let (rank, fate) = (request.owner.rank, request.fate);
+        (request.stage, request.is_costly) = (Stage::Complete, cost > 0.0);
+        let (owner, fate) = (request.owner, request.fate);
         self.emit(|core| Event::Completed(core.requests[id]));
         match fate {
-            Fate::Awaited => self.collect(id),
+            Fate::Awaited => self.collect(id, owner, cost),
             Fate::Abandoned => self.requests.remove(id),
-            Fate::Kept if self.ranks[rank as usize].tracks_completions => {
-                self.completed.entry(rank).or_default().push_back(id);
-            }
-            Fate::Kept => {}
+            Fate::Kept => self.shelve(id, owner.rank, cost),
         }
-        self.notify(rank);
+        self.notify(owner.rank);
+    }
+
+    /// Notes what a later wait or test will need to know of a complete request.
+    #[inline]
+    fn shelve(&mut self, id: RequestId, rank: Rank, cost: f64) {
+        if cost > 0.0 {
+            *place(&mut self.costs, id.index()) = cost;
+        }
+        if self.ranks[rank as usize].tracks_completions {
+            self.completed.entry(rank).or_default().push_back(id);
+        }
     }
 
     #[inline(always)]
-    fn collect(&mut self, id: RequestId) {
-        let Request { owner, cost, .. } = self.requests[id];
+    fn collect(&mut self, id: RequestId, owner: Task, cost: f64) {
         self.emit(|core| Event::Collected { request: core.requests[id], by: core.doing(owner) });
         self.requests.remove(id);
         if owner.is_node() { self.finish_node(owner) } else { self.credit(owner, cost) }
@@ -152,22 +102,18 @@ impl<P: Policy> Core<'_, P> {
     pub(super) fn credit(&mut self, task: Task, cost: f64) {
         let waiter = self.waiter(task);
         waiter.pending -= 1;
-        waiter.debt += cost;
+        if cost > 0.0 {
+            waiter.debt += cost;
+        }
         if waiter.asleep && (waiter.pending == 0 || cost > 0.0) {
             waiter.asleep = false;
             self.ready.push_back(task);
         }
     }
 
-    /// The step of a task that must first collect all that it awaits, or `None` once it has.
     #[inline(always)]
     pub(super) fn settle(&mut self, task: Task) -> Option<Step> {
-        let waiter = self.waiter(task);
-        if waiter.debt > 0.0 {
-            return Some(Step::Collect(std::mem::take(&mut waiter.debt)));
-        }
-        waiter.asleep = waiter.pending > 0;
-        waiter.asleep.then_some(Step::Idle)
+        self.waiter(task).settle()
     }
 
     #[inline(always)]

@@ -60,8 +60,8 @@ impl<P: Policy> Core<'_, P> {
         self.forget_locks(rank);
         let state = &mut self.ranks[rank as usize];
         self.listeners -= u32::from(std::mem::take(&mut state.listening));
-        (state.waiter, state.open) = (Waiter::default(), 0);
-        state.slots.clear();
+        state.waiter = Waiter::default();
+        self.clear_slots(rank);
     }
 
     /// Ends the one-sided work that runs on the rank or for it, and gives its tasks. Collectives carry on.

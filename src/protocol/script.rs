@@ -4,8 +4,8 @@ use std::ops::{Index, IndexMut};
 
 use super::collective::Progress;
 use super::onesided::Errand;
-use super::records::Waiter;
-use super::{Core, Policy, RequestId, Role, Stage, Step, Strand, Task};
+use super::records::{Parcel, Waiter};
+use super::{Core, Policy, RequestId, Role, SendCall, Stage, Step, Strand, Task};
 use crate::base::ids::{BLOCKING, OpId, Rank, Tag};
 use crate::collectives::Move;
 use crate::matching::{Context, Envelope};
@@ -101,7 +101,7 @@ impl<P: Policy> Core<'_, P> {
             self.scripts.free(index);
             if let Some(id) = request.filter(|&id| self.requests.get(id).is_some_and(|it| it.stage != Stage::Complete))
             {
-                self.complete(id, 0.0);
+                self.complete_freely(id);
             }
             Step::Idle
         })
@@ -115,9 +115,9 @@ impl<P: Policy> Core<'_, P> {
         let (name, context) = (script.name, script.context);
         match way {
             Move::Send { to, bytes } => {
-                let request = self.open(task, name, Role::Send, BLOCKING);
-                let envelope = Envelope { context, source: task.rank, tag };
-                (request, Step::Send(self.prepare_send(request, to, envelope, bytes, mode, false)))
+                let parcel = Parcel { to, context, tag, bytes, mode, call: SendCall::Nonblocking };
+                let (request, message) = self.prepare_send(task, name, BLOCKING, parcel);
+                (request, Step::Send(message))
             }
             Move::Recv { from } => {
                 let pattern = Envelope { context, source: from, tag };

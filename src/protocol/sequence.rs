@@ -1,7 +1,9 @@
 //! A rank's main task: it is launched, runs its operations in order, and ends.
 
-use super::{Core, Event, Policy, Program, Role, Step, Stop, Task, Thought};
+use super::records::Parcel;
+use super::{Core, Event, Policy, Program, Role, SendCall, Step, Stop, Task, Thought};
 use crate::base::ids::{BLOCKING, NULL_RANK, OpId, Rank};
+use crate::base::prefetch::prefetch;
 use crate::matching::{Context, Envelope, Traffic};
 use crate::trace::{Op, Until, Work};
 
@@ -18,6 +20,9 @@ const LEFT: u32 = 6;
 pub(super) const ENDED: u32 = 7;
 pub(super) const FIRST: u32 = 8;
 
+/// How far ahead a rank's operations are fetched into the cache. Between its turns they leave it.
+const OPS_AHEAD: usize = 4;
+
 impl<P: Policy> Core<'_, P> {
     /// Readies the ranks of the jobs that follow the job `after`, or that follow none.
     pub(super) fn launch(&mut self, after: Option<usize>) {
@@ -29,28 +34,38 @@ impl<P: Policy> Core<'_, P> {
         }
     }
 
+    /// Sends, receives and computations are most of any trace, and are inlined into the driver.
     #[inline(always)]
     pub(super) fn step_main(&mut self, task: Task) -> Step {
-        let rank = task.rank;
-        loop {
-            if self.ranks[rank as usize].phase == OVER {
-                if let Some(step) = self.settle(task) {
-                    return step;
-                }
-                let state = &mut self.ranks[rank as usize];
-                (state.at, state.phase) = (state.at + 1, BEFORE);
-            }
-            let state = &self.ranks[rank as usize];
-            let (name, phase) = (OpId::new(rank, state.at), state.phase);
-            let step = match self.trace().ops(rank).get(name.index as usize).copied() {
-                Some(op) if phase >= FIRST => self.perform(task, name, op, phase - FIRST),
-                Some(op) if phase == BEFORE && self.begin(task, name) => self.perform(task, name, op, 0),
-                Some(_) if phase == BEFORE => Some(Step::Idle),
-                _ => self.enter_or_leave(task, name, phase),
-            };
-            if let Some(step) = step {
+        let state = &mut self.ranks[task.rank as usize];
+        if state.phase == OVER {
+            if let Some(step) = state.waiter.settle() {
                 return step;
             }
+            (state.at, state.phase) = (state.at + 1, BEFORE);
+        }
+        let (name, ops) = (OpId::new(task.rank, state.at), state.ops);
+        match ops.get(name.index as usize).filter(|_| state.phase == BEFORE) {
+            Some(op @ (Op::Send { .. } | Op::Recv { polled: false, .. } | Op::Work(_))) => {
+                prefetch(ops.get(name.index as usize + OPS_AHEAD));
+                if !self.begin(task, name) {
+                    return Step::Idle;
+                }
+                self.advance(task.rank, OVER);
+                self.start(task, name, op)
+            }
+            _ => self.step_slowly(task).unwrap_or(Step::Done),
+        }
+    }
+
+    /// Any other step of a main task.
+    #[inline(never)]
+    fn step_slowly(&mut self, task: Task) -> Option<Step> {
+        let (name, phase) = (self.doing(task), self.ranks[task.rank as usize].phase);
+        match (phase == BEFORE || phase >= FIRST).then(|| self.trace().op(name).copied()).flatten() {
+            Some(_) if phase == BEFORE && !self.begin(task, name) => Some(Step::Idle),
+            Some(op) => self.perform(task, name, op, phase.saturating_sub(FIRST)),
+            None => self.enter_or_leave(task, name, phase),
         }
     }
 
@@ -67,15 +82,14 @@ impl<P: Policy> Core<'_, P> {
         self.advance(rank, OVER);
         match op {
             Op::Nothing | Op::Persistent { .. } => None,
-            Op::Work(work) => Some(Step::Work(work)),
-            Op::Send { .. } | Op::Recv { polled: false, .. } => self.start(task, name, op),
+            Op::Work(_) | Op::Send { .. } | Op::Recv { polled: false, .. } => self.start_part(task, name, op),
             Op::Recv { .. } => self.receive_when_there(task, name, op, phase),
             Op::Sendrecv { first } => self.exchange(task, name, first, phase),
             Op::Start { parts } => {
                 let block = self.trace().block(rank);
                 let part = block.parts[*block.lists[parts.range()].get(phase as usize)? as usize];
                 self.advance(rank, FIRST + phase + 1);
-                self.start(task, name.with_part(phase), part)
+                self.start_part(task, name.with_part(phase), part)
             }
             Op::Probe { blocking, comm, from, tag, message } => {
                 let pattern = Envelope { context: Context::of(Traffic::PointToPoint(comm)), source: from, tag };
@@ -105,26 +119,33 @@ impl<P: Policy> Core<'_, P> {
         }
     }
 
-    /// Prepares a `Send` or `Recv`.
+    /// Gives a `Work`, or prepares a `Send` or `Recv`.
     #[inline(always)]
-    pub(super) fn start(&mut self, task: Task, name: OpId, op: Op) -> Option<Step> {
+    pub(super) fn start(&mut self, task: Task, name: OpId, op: &Op) -> Step {
         let context = |comm| Context::of(Traffic::PointToPoint(comm));
-        match op {
+        match *op {
+            Op::Work(work) => Step::Work(work),
             Op::Send { to: NULL_RANK, slot, .. } | Op::Recv { from: NULL_RANK, slot, .. } => {
                 self.open_null(task, name, slot);
-                None
+                Step::Done
             }
             Op::Send { mode, comm, to, tag, slot, bytes } => {
-                let request = self.open(task, name, Role::Send, slot);
-                let envelope = Envelope { context: context(comm), source: task.rank, tag };
-                Some(Step::Send(self.prepare_send(request, to, envelope, bytes, mode, slot == BLOCKING)))
+                let call = if slot == BLOCKING { SendCall::Blocking } else { SendCall::Nonblocking };
+                let parcel = Parcel { to, context: context(comm), tag, bytes, mode, call };
+                Step::Send(self.prepare_send(task, name, slot, parcel).1)
             }
             Op::Recv { comm, from, tag, slot, capacity, .. } => {
                 let pattern = Envelope { context: context(comm), source: from, tag };
-                Some(Step::Recv(self.prepare_recv(task, name, Role::Recv, slot, pattern, capacity)))
+                Step::Recv(self.prepare_recv(task, name, Role::Recv, slot, pattern, capacity))
             }
-            _ => unreachable!("readers give only sends and receives as parts"),
+            _ => unreachable!("readers give only these as parts and in graphs"),
         }
+    }
+
+    /// As `start`, for the rarer callers.
+    #[inline(never)]
+    pub(super) fn start_part(&mut self, task: Task, name: OpId, op: Op) -> Option<Step> {
+        Some(self.start(task, name, &op))
     }
 
     /// A sendrecv: a nonblocking send, a nonblocking receive, and a wait for both.
@@ -133,14 +154,14 @@ impl<P: Policy> Core<'_, P> {
         let parts = &self.trace().block(task.rank).parts;
         let (send, recv) = (parts[first as usize], parts[first as usize + 1]);
         if phase > 0 {
-            return self.start(task, name, recv);
+            return self.start_part(task, name, recv);
         }
         self.advance(task.rank, FIRST + 1);
-        let step = self.start(task, name, send);
+        let step = self.start_part(task, name, send);
         if let Some(Step::Send(id)) = step {
             let message = &mut self.messages[id];
-            message.blocking = false;
-            message.self_exchange = matches!(recv, Op::Recv { from, .. } if from == task.rank && from == message.to);
+            let is_own = matches!(recv, Op::Recv { from, .. } if from == task.rank && from == message.to);
+            message.call = if is_own { SendCall::SelfExchange } else { SendCall::Nonblocking };
         }
         step
     }

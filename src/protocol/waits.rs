@@ -56,7 +56,7 @@ impl<P: Policy> Core<'_, P> {
         (!blocking).then_some(Step::Polled(Poll::Test, !ending.is_empty()))
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn await_all(&mut self, rank: Rank, requests: Requests) {
         match requests {
             Requests::Oldest(slot) => {
@@ -68,8 +68,8 @@ impl<P: Policy> Core<'_, P> {
                 slots.range().for_each(|at| self.await_slot(rank, self.trace().block(rank).lists[at]));
             }
             Requests::Open => {
-                (0..self.ranks[rank as usize].slots.len() as Slot).for_each(|slot| self.await_slot(rank, slot));
-                self.ranks[rank as usize].slots.clear();
+                (0..self.slots_in_use(rank)).for_each(|slot| self.await_slot(rank, slot));
+                self.clear_slots(rank);
             }
         }
     }
@@ -83,12 +83,10 @@ impl<P: Policy> Core<'_, P> {
 
     /// The open requests that a wait or test names.
     pub(super) fn named(&self, rank: Rank, requests: Requests) -> impl Iterator<Item = RequestId> {
-        let state = &self.ranks[rank as usize];
         let (listed, run, each) = match requests {
             Requests::Oldest(slot) => (&[][..], slot..slot + 1, 1),
             Requests::Listed(slots) => (&self.trace().block(rank).lists[slots.range()], 0..0, usize::MAX),
-            Requests::Open if state.open == 0 => (&[][..], 0..0, 0),
-            Requests::Open => (&[][..], 0..state.slots.len() as Slot, usize::MAX),
+            Requests::Open => (&[][..], 0..self.slots_in_use(rank), usize::MAX),
         };
         // From the back, since requests tend to be ended from the front.
         let slots = listed.iter().copied().chain(run.rev());
@@ -182,7 +180,7 @@ impl<P: Policy> Core<'_, P> {
                 None => self.matcher.withdraw_recv(id.index()),
             }
             if request.stage != Stage::Complete {
-                self.complete(id, 0.0);
+                self.complete_freely(id);
             }
         }
         None

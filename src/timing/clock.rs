@@ -31,7 +31,10 @@ pub(crate) struct Term {
 
 pub(crate) trait Clock {
     /// Its default is the start of the run.
-    type Time: Copy + Default;
+    type Time: Copy + Default + Send;
+
+    /// Whether it is worth compiling the models once more, for runs that nothing observes or disturbs.
+    const RUNS_CALM: bool = false;
 
     /// A time's value in nanoseconds, which alone decides what happens.
     fn ns(time: Self::Time) -> f64;
@@ -67,6 +70,8 @@ pub(crate) struct Plain;
 
 impl Clock for Plain {
     type Time = f64;
+
+    const RUNS_CALM: bool = true;
 
     #[inline]
     fn ns(time: f64) -> f64 {

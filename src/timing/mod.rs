@@ -15,7 +15,7 @@ pub(crate) use run::Run;
 use crate::base::error::Result;
 use crate::platform::Placed;
 
-impl<C: Clock> Run<'_, '_, C> {
+impl<C: Clock, const CALM: bool> Run<'_, '_, C, CALM> {
     /// Runs on a machine until nothing more can happen. `progress` is told how many operations have begun.
     pub(crate) fn on(&mut self, machine: &Placed, progress: &dyn Fn(u64)) -> Result<()> {
         match machine {

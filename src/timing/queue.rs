@@ -1,12 +1,12 @@
 //! The event queue, in order of (time, ticket).
 //!
 //! The next few events are kept sorted. Time never runs backwards, so the rest are in a radix heap:
-//! an event sits in the bucket of the highest bit in which its time differs from the last sorted
+//! an event sits in the bucket of the highest digit in which its time differs from the last sorted
 //! one's, and moves to a lower bucket as that draws near. Events of one instant, which symmetric
 //! programs have by the million, move together and are never compared by time.
 
 use std::cmp::Ordering;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
 
 use super::Clock;
 
@@ -18,6 +18,14 @@ pub(super) struct Entry<C: Clock, E> {
     pub(super) ticket: Ticket,
     pub(super) event: E,
 }
+
+impl<C: Clock, E: Copy> Clone for Entry<C, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<C: Clock, E: Copy> Copy for Entry<C, E> {}
 
 impl<C: Clock, E> Entry<C, E> {
     /// The bits of times that are not negative order as the times do.
@@ -56,35 +64,46 @@ impl<C: Clock, E> PartialEq for Entry<C, E> {
 impl<C: Clock, E> Eq for Entry<C, E> {}
 
 /// A bucket of up to this many events is sorted whole.
-const BATCH: usize = 20;
+const BATCH: usize = 32;
+/// The bits of a digit of a time.
+const DIGIT: u32 = 6;
+const BUCKETS: usize = 1 << DIGIT;
+const LEVELS: usize = u64::BITS.div_ceil(DIGIT) as usize;
+/// Every bucket in turn can hold all events, so only allocations of up to this many are worth keeping.
+const KEPT: usize = 1 << 10;
+
+struct Bucket<C: Clock, E> {
+    entries: Vec<Entry<C, E>>,
+    earliest: u64,
+}
 
 pub(super) struct EventQueue<C: Clock, E> {
     /// The bits of a time that no event in `sorted` or `cut_in` is after, and all in `buckets` are.
     horizon: u64,
-    sorted: VecDeque<Entry<C, E>>,
+    /// Those before `taken` have been given out.
+    sorted: Vec<Entry<C, E>>,
+    taken: usize,
     /// Those that were added too late to go at the end of `sorted`.
     cut_in: BinaryHeap<Entry<C, E>>,
-    /// Scratch space.
-    few: Vec<Entry<C, E>>,
-    buckets: [Vec<Entry<C, E>>; 64],
-    /// The earliest time in each bucket.
-    earliest: [u64; 64],
-    /// A bit for each bucket that has events.
-    occupied: u64,
+    /// By the place of the digit, and then its value.
+    buckets: Box<[Bucket<C, E>; LEVELS * BUCKETS]>,
+    /// A bit for each level that has events, and for each of its buckets that has.
+    levels: u32,
+    occupied: [u64; LEVELS],
     tickets: Ticket,
 }
 
-impl<C: Clock, E> EventQueue<C, E> {
+impl<C: Clock, E: Copy> EventQueue<C, E> {
     /// With room for this many events of one instant.
     pub(super) fn new(room: usize) -> Self {
         Self {
             horizon: 0,
-            sorted: VecDeque::with_capacity(room),
+            sorted: Vec::with_capacity(room),
+            taken: 0,
             cut_in: BinaryHeap::new(),
-            few: Vec::new(),
-            buckets: std::array::from_fn(|_| Vec::new()),
-            earliest: [u64::MAX; 64],
-            occupied: 0,
+            buckets: Box::new(std::array::from_fn(|_| Bucket { entries: Vec::new(), earliest: u64::MAX })),
+            levels: 0,
+            occupied: [0; LEVELS],
             tickets: 0,
         }
     }
@@ -108,8 +127,11 @@ impl<C: Clock, E> EventQueue<C, E> {
     pub(super) fn put(&mut self, entry: Entry<C, E>) {
         if entry.bits() > self.horizon {
             self.file(entry);
-        } else if self.sorted.back().is_none_or(|last| last.key() < entry.key()) {
-            self.sorted.push_back(entry);
+        } else if self.sorted[self.taken..].last().is_none_or(|last| last.key() < entry.key()) {
+            if self.sorted.len() == self.sorted.capacity() && 2 * self.taken >= self.sorted.len() {
+                self.forget_taken();
+            }
+            self.sorted.push(entry);
         } else {
             self.cut_in.push(entry);
         }
@@ -118,76 +140,117 @@ impl<C: Clock, E> EventQueue<C, E> {
     #[inline(always)]
     fn file(&mut self, entry: Entry<C, E>) {
         let bits = entry.bits();
-        let bucket = (bits ^ self.horizon).ilog2() as usize;
-        self.buckets[bucket].push(entry);
-        self.earliest[bucket] = self.earliest[bucket].min(bits);
-        self.occupied |= 1 << bucket;
+        let level = ((bits ^ self.horizon) | 1).ilog2() / DIGIT;
+        let digit = (bits >> (level * DIGIT)) as usize % BUCKETS;
+        let bucket = &mut self.buckets[level as usize * BUCKETS + digit];
+        bucket.earliest = bucket.earliest.min(bits);
+        bucket.entries.push(entry);
+        self.occupied[level as usize] |= 1 << digit;
+        self.levels |= 1 << level;
+    }
+
+    /// The place of the bucket with the earliest events.
+    #[inline(always)]
+    fn lowest(&self) -> Option<usize> {
+        let level = self.levels.trailing_zeros() as usize;
+        Some(level * BUCKETS + self.occupied.get(level)?.trailing_zeros() as usize)
     }
 
     /// The time of the first event, in nanoseconds.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_time(&self) -> Option<f64> {
-        let near = self.sorted.front().into_iter().chain(self.cut_in.peek()).map(Entry::bits).min();
-        near.or_else(|| self.earliest.get(self.occupied.trailing_zeros() as usize).copied()).map(f64::from_bits)
+        let bits = match (self.sorted.get(self.taken), self.cut_in.peek()) {
+            (Some(first), Some(cut_in)) => first.bits().min(cut_in.bits()),
+            (Some(first), None) | (None, Some(first)) => first.bits(),
+            (None, None) => self.buckets[self.lowest()?].earliest,
+        };
+        Some(f64::from_bits(bits))
     }
 
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<Entry<C, E>> {
-        if self.cut_in.peek().is_some_and(|cut_in| self.sorted.front().is_none_or(|first| cut_in > first)) {
+        let first = self.sorted.get(self.taken);
+        if self.cut_in.peek().is_some_and(|cut_in| first.is_none_or(|first| cut_in > first)) {
             return self.cut_in.pop();
         }
-        if self.sorted.is_empty() {
-            let bucket = self.occupied.trailing_zeros() as usize;
-            if self.buckets.get(bucket)?.len() == 1 {
-                self.horizon = self.open(bucket);
-                return self.buckets[bucket].pop();
+        if first.is_none() {
+            let lowest = self.lowest()?;
+            if self.buckets[lowest].entries.len() == 1 {
+                return self.open(lowest).pop();
             }
-            self.sort_more();
+            self.sort_more(1);
         }
-        self.sorted.pop_front()
+        self.taken += 1;
+        Some(self.sorted[self.taken - 1])
     }
 
-    /// About the next `count` events, in order, if there are that many.
-    #[inline]
-    pub(super) fn upcoming(&mut self, count: usize) -> &VecDeque<Entry<C, E>> {
-        while self.sorted.len() < count && self.occupied != 0 {
-            self.sort_more();
+    /// About the next events in order: at least `count`, if that is cheap.
+    #[inline(always)]
+    pub(super) fn upcoming(&mut self, count: usize) -> &[Entry<C, E>] {
+        if self.sorted.len() < self.taken + count && self.levels != 0 {
+            self.sort_more(2 * count);
         }
-        &self.sorted
+        &self.sorted[self.taken..]
     }
 
-    /// Marks the lowest occupied bucket as empty, and gives its earliest time.
-    #[inline]
-    fn open(&mut self, bucket: usize) -> u64 {
-        self.occupied &= self.occupied - 1;
-        std::mem::replace(&mut self.earliest[bucket], u64::MAX)
+    /// Marks the lowest occupied bucket as empty, moves the horizon to its earliest time, and gives its events.
+    #[inline(always)]
+    fn open(&mut self, lowest: usize) -> &mut Vec<Entry<C, E>> {
+        let (bucket, occupied) = (&mut self.buckets[lowest], &mut self.occupied[lowest / BUCKETS]);
+        *occupied &= *occupied - 1;
+        self.levels &= self.levels - u32::from(*occupied == 0);
+        self.horizon = std::mem::replace(&mut bucket.earliest, u64::MAX);
+        &mut bucket.entries
     }
 
-    /// Moves at least the events of the next instant from the buckets to `sorted`.
-    fn sort_more(&mut self) {
-        // Starting again at the front of the allocation keeps the rest of it untouched.
-        if self.sorted.len() <= BATCH {
-            self.few.extend(self.sorted.drain(..));
-            self.sorted.clear();
-            self.sorted.extend(self.few.drain(..));
-        }
-        let bucket = self.occupied.trailing_zeros() as usize;
-        self.horizon = self.open(bucket);
-        let mut entries = std::mem::take(&mut self.buckets[bucket]);
-        if entries.len() > BATCH {
-            let horizon = self.horizon;
-            entries.extract_if(.., |entry| entry.bits() != horizon).for_each(|later| self.file(later));
-        }
-        entries.sort_by_key(Entry::key);
-        self.horizon = entries.last().map_or(self.horizon, Entry::bits);
-        // Every bucket in turn can hold all events, so only small allocations are worth keeping.
-        if entries.capacity() <= 1 << 14 {
-            self.sorted.extend(entries.drain(..));
-            self.buckets[bucket] = entries;
-        } else {
-            self.sorted.extend(entries);
+    fn forget_taken(&mut self) {
+        self.sorted.drain(..std::mem::take(&mut self.taken));
+    }
+
+    /// Moves whole instants from the buckets to `sorted`, until it has `count` events.
+    #[inline(never)]
+    fn sort_more(&mut self, count: usize) {
+        self.forget_taken();
+        while self.sorted.len() < count
+            && let Some(lowest) = self.lowest()
+        {
+            if self.buckets[lowest].entries.len() > BATCH {
+                self.split(lowest);
+                continue;
+            }
+            self.open(lowest);
+            for entry in self.buckets[lowest].entries.drain(..) {
+                insert_in_order(&mut self.sorted, entry);
+            }
+            self.horizon = self.sorted.last().map_or(self.horizon, Entry::bits);
         }
     }
+
+    /// Sorts the first instant of a large bucket, and files the rest in lower ones.
+    fn split(&mut self, lowest: usize) {
+        let mut entries = std::mem::take(self.open(lowest));
+        let (horizon, before) = (self.horizon, self.sorted.len());
+        for &entry in &entries {
+            if entry.bits() == horizon { self.sorted.push(entry) } else { self.file(entry) }
+        }
+        self.sorted[before..].sort_by_key(|entry| entry.ticket);
+        if entries.capacity() <= KEPT {
+            entries.clear();
+            self.buckets[lowest].entries = entries;
+        }
+    }
+}
+
+/// Quicker than a library's sort for the few events of a bucket, which mostly belong at the end.
+#[inline(always)]
+fn insert_in_order<C: Clock, E: Copy>(sorted: &mut Vec<Entry<C, E>>, entry: Entry<C, E>) {
+    let mut place = sorted.len();
+    sorted.push(entry);
+    while place > 0 && entry.key() < sorted[place - 1].key() {
+        sorted[place] = sorted[place - 1];
+        place -= 1;
+    }
+    sorted[place] = entry;
 }
 
 #[cfg(test)]
@@ -207,7 +270,8 @@ mod tests {
         let (mut now, mut old_tickets) = (0.0_f64, Vec::new());
         for _ in 0..50_000 {
             if rng.random_ratio(11, 20) {
-                let time = now + [0.0, 1.0, 2.0, rng.random::<f64>() * 1e3][rng.random_range(0..4)];
+                let time =
+                    now + [0.0, 1.0, 2.0, rng.random::<f64>() * 1e3, 500.0 - now % 500.0][rng.random_range(0..5)];
                 let ticket = old_tickets.pop().filter(|_| rng.random()).unwrap_or_else(|| queue.ticket());
                 queue.put(Entry { time, ticket, event: () });
                 plain.insert((time.to_bits(), ticket));

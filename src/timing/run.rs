@@ -4,12 +4,13 @@ use super::{Busy, Carried, Clock, Cost, Observer};
 use crate::base::error::{Error, Result};
 use crate::base::ids::{OpId, Rank};
 use crate::base::units::show_time;
+use crate::matching::Context;
 use crate::policy::{Plan, Restart};
 use crate::protocol::{Core, Message, MessageId, Task};
 
-/// A run in progress.
-pub(crate) struct Run<'r, 'o, C: Clock> {
-    pub(crate) core: Core<'r, Plan<'r>>,
+/// A run in progress. Nothing observes or disturbs a `CALM` one.
+pub(crate) struct Run<'r, 'o, C: Clock, const CALM: bool> {
+    pub(crate) core: Core<'r, Plan<'r, CALM>>,
     pub(super) clock: &'r mut C,
     pub(super) now: C::Time,
     observers: &'r mut [&'o mut dyn Observer],
@@ -24,12 +25,12 @@ pub(crate) struct Run<'r, 'o, C: Clock> {
 }
 
 /// Says when things happen.
-pub(super) trait Model<C: Clock> {
+pub(super) trait Model<C: Clock, const CALM: bool> {
     /// Steps the tasks that are ready and commits the matches that are possible, until there are none.
-    fn react(&mut self, run: &mut Run<'_, '_, C>) -> Result<()>;
+    fn react(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<()>;
 
     /// Handles the next event, and says whether there was one.
-    fn advance(&mut self, run: &mut Run<'_, '_, C>) -> Result<bool>;
+    fn advance(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<bool>;
 
     /// Schedules something that is the same under every model. When it is due, [`Run::intervene`].
     fn schedule(&mut self, time: C::Time, intervention: Intervention);
@@ -55,15 +56,20 @@ pub(super) enum Notice {
 /// Progress is reported after this many events.
 const PROGRESS_EVERY: u32 = 1 << 16;
 
-impl<'r, 'o, C: Clock> Run<'r, 'o, C> {
-    pub(crate) fn new(core: Core<'r, Plan<'r>>, clock: &'r mut C, observers: &'r mut [&'o mut dyn Observer]) -> Self {
+impl<'r, 'o, C: Clock, const CALM: bool> Run<'r, 'o, C, CALM> {
+    pub(crate) fn new(
+        core: Core<'r, Plan<'r, CALM>>,
+        clock: &'r mut C,
+        observers: &'r mut [&'o mut dyn Observer],
+    ) -> Self {
         let ranks = core.trace().ranks() as usize;
         let (ends, computed) = (vec![C::Time::default(); ranks], vec![0.0; ranks]);
         Self { core, clock, now: C::Time::default(), observers, ends, computed, eager: 0, internal: 0 }
     }
 
     /// Runs until nothing more can happen. `progress` is told how many operations have begun.
-    pub(super) fn finish(&mut self, model: &mut impl Model<C>, progress: &dyn Fn(u64)) -> Result<()> {
+    #[inline(never)]
+    pub(super) fn finish(&mut self, model: &mut impl Model<C, CALM>, progress: &dyn Fn(u64)) -> Result<()> {
         for (position, restart) in (0..).zip(self.core.policy.restarts()) {
             let time = self.after(restart.at, Cost::Sleep, OpId::new(restart.rank, 0));
             model.schedule(time, Intervention::Restart(position));
@@ -71,7 +77,7 @@ impl<'r, 'o, C: Clock> Run<'r, 'o, C> {
         let mut events = 0_u32;
         loop {
             model.react(self)?;
-            if !self.core.events.is_empty() && self.publish() && self.core.stopped().is_none() {
+            if !CALM && !self.core.events.is_empty() && self.publish() && self.core.stopped().is_none() {
                 continue;
             }
             if self.core.stopped().is_some() || !model.advance(self)? && !self.core.loosen()? {
@@ -103,7 +109,7 @@ impl<'r, 'o, C: Clock> Run<'r, 'o, C> {
 
     #[inline]
     pub(super) fn is_observed(&self) -> bool {
-        !self.observers.is_empty()
+        !CALM && !self.observers.is_empty()
     }
 
     /// Notes that a rank spends the time from `start` to `end`.
@@ -113,7 +119,9 @@ impl<'r, 'o, C: Clock> Run<'r, 'o, C> {
         if cost == Cost::Compute {
             self.computed[rank as usize] += end - start;
         }
-        self.observers.iter_mut().for_each(|observer| observer.busy(&Busy { rank, op, cost, start, end }));
+        if self.is_observed() {
+            self.observers.iter_mut().for_each(|observer| observer.busy(&Busy { rank, op, cost, start, end }));
+        }
     }
 
     pub(super) fn tell_carried(&mut self, carried: &Carried<'_>) {
@@ -121,8 +129,8 @@ impl<'r, 'o, C: Clock> Run<'r, 'o, C> {
     }
 
     #[inline(always)]
-    pub(super) fn count(&mut self, message: &Message, eager: bool) {
-        if message.envelope.context.is_point_to_point() {
+    pub(super) fn count(&mut self, context: Context, eager: bool) {
+        if context.is_point_to_point() {
             self.eager += u64::from(eager);
         } else {
             self.internal += 1;
@@ -132,7 +140,7 @@ impl<'r, 'o, C: Clock> Run<'r, 'o, C> {
     /// Passes on a notice about a live message, and schedules its second copy if it has one.
     /// `cost` is that of collecting a receive.
     #[inline(always)]
-    pub(super) fn notify(&mut self, model: &mut impl Model<C>, id: MessageId, notice: Notice, cost: f64) {
+    pub(super) fn notify(&mut self, model: &mut impl Model<C, CALM>, id: MessageId, notice: Notice, cost: f64) {
         if self.core.policy.duplicates()
             && let Some(&Message { name, .. }) = self.core.message(id)
             && let Some(lag) = self.core.policy.copies(name)[notice as usize]

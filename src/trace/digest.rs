@@ -8,7 +8,7 @@ use std::fmt::Write;
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
-use super::{AccessKind, Block, EpochKind, Mode, NO_EXTRA, Op, Requests, Trace, Until, Work};
+use super::{AccessKind, Block, EpochKind, Graph, Mode, NO_EXTRA, Op, Requests, Trace, Until, Work};
 use crate::base::ids::{BLOCKING, Slot};
 
 impl Trace {
@@ -32,9 +32,10 @@ impl Trace {
             words.push(extent.len.into());
             flush(&mut words);
             let mut speller = Speller { block: self.block(rank), fillers: FxHashMap::default(), at: 0, words };
-            for (op, position) in self.ops(rank).iter().zip(extent.start as usize..) {
+            let graph = self.graph(rank);
+            for (op, index) in self.ops(rank).iter().zip(0..) {
                 speller.spell(op);
-                speller.spell_edges(position);
+                graph.iter().for_each(|graph| speller.spell_edges(graph, index));
                 flush(&mut speller.words);
                 speller.at += 1;
             }
@@ -133,14 +134,9 @@ impl Speller<'_> {
         }
     }
 
-    fn spell_edges(&mut self, position: usize) {
-        if let Some(graph) = &self.block.graph {
-            let units = graph.units.get(position).copied().unwrap_or_default();
-            self.put("g", [units.cpu.into(), units.nic.into()]);
-            graph
-                .edges_from(position)
-                .iter()
-                .for_each(|edge| self.put("", [edge.index().into(), edge.on_start().into()]));
-        }
+    fn spell_edges(&mut self, graph: &Graph, index: u32) {
+        let units = graph.units(index);
+        self.put("g", [units.cpu.into(), units.nic.into()]);
+        graph.edges_from(index).iter().for_each(|edge| self.put("", [edge.index().into(), edge.on_start().into()]));
     }
 }

@@ -6,6 +6,7 @@ mod comm;
 mod digest;
 #[cfg(feature = "cli")]
 pub(crate) mod generate;
+mod graph;
 mod hosts;
 mod job;
 mod op;
@@ -15,8 +16,9 @@ use std::fmt;
 use std::path::Path;
 
 pub(crate) use address::{Address, Task};
-pub(crate) use block::{Block, Edge, Extent, Graph, Units};
+pub(crate) use block::{Block, Extent};
 pub(crate) use comm::{Comm, Window};
+pub(crate) use graph::{Edge, Graph, Units, Verb};
 pub(crate) use hosts::{Cores, HostLine, Hostfile, Origin};
 pub(crate) use job::{Job, Launch};
 pub(crate) use op::{
@@ -144,7 +146,7 @@ impl Trace {
     /// costs more than its use.
     pub(crate) fn room(&self) -> usize {
         let ranks = self.extents.len();
-        if ranks < 2048 { 0 } else { (4 * self.operations() as usize).min((4 * ranks).max(5 << 18)) }
+        if ranks < 1 << 14 { 0 } else { (4 * self.operations() as usize).min((4 * ranks).max(5 << 18)) }
     }
 
     /// The position of a rank's job, if the trace has jobs.
@@ -169,6 +171,19 @@ impl Trace {
     pub(crate) fn ops(&self, rank: Rank) -> &[Op] {
         let Extent { block, start, len } = self.extents[rank as usize];
         &self.blocks[block as usize].ops[start as usize..][..len as usize]
+    }
+
+    /// The dependencies among a rank's operations, unless it runs them in sequence.
+    #[inline]
+    pub(crate) fn graph(&self, rank: Rank) -> Option<&Graph> {
+        let Extent { block, start, len } = self.extents[rank as usize];
+        let graphs = self.blocks[block as usize].graphs.as_ref()?;
+        Some(if len == 0 { &graph::EMPTY } else { &graphs[graphs.partition_point(|it| it.0 <= start) - 1].1 })
+    }
+
+    /// Whether any operation of a graph names a CPU or NIC other than 0.
+    pub(crate) fn has_units(&self) -> bool {
+        self.blocks.iter().flat_map(|block| &block.graphs).flatten().any(|(_, graph)| graph.has_units())
     }
 
     /// The operation of this name, if there is one.

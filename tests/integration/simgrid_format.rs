@@ -212,6 +212,8 @@ fn bad_lines_get_their_place_and_a_remedy() {
         convert(&format!("0 init|{line}|1 init"), "").exits(2).says("a.txt:2:").says(said).says("help: ");
     }
     convert("# version: 2.0|0 init", "").exits(2).says("a.txt:1:").says("version 2.0");
+    convert("|# A title|#Version : 2.0 |0 init", "").exits(2).says("a.txt:3:").says("version 2.0");
+    convert("# version: 2.0 of the solver|0 init", "").exits(0);
     convert("16000000 init", "").exits(2).says("a.txt").says("--np");
     convert("0 init|1 init 1|0 send 1 0 100", "").exits(2).says("disagree");
     convert("Some notes, for later", "").exits(2).says("a.txt:1:").says("not a trace");

@@ -197,7 +197,7 @@ impl<'t, S: Spans> States<'t, S> {
     }
 
     fn is_graph(&self, rank: Rank) -> bool {
-        self.trace.block(rank).graph.is_some()
+        self.trace.graph(rank).is_some()
     }
 
     /// Whether it is a graph's computation on shared cores, during which the rank's requests can end.

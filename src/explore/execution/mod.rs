@@ -153,7 +153,7 @@ impl<'e, 'o> Execution<'e, 'o> {
                 Step::Recv(id) => self.core.post_recv(id),
                 Step::Transfer(id) => self.receive(id),
                 Step::Think if !self.core.think(task, None) => return,
-                Step::Think | Step::Collect(_) | Step::Poll(_) | Step::Polled(..) => {}
+                Step::Done | Step::Think | Step::Collect(_) | Step::Poll(_) | Step::Polled(..) => {}
             }
             if task.is_node() || self.core.stopped().is_some() {
                 return;

@@ -93,7 +93,7 @@ pub(super) fn refuse_workload(trace: &Trace) -> Result<()> {
 }
 
 pub(super) fn is_graph(trace: &Trace) -> bool {
-    trace.jobs.is_empty() && trace.blocks.iter().all(|block| block.graph.is_some())
+    trace.jobs.is_empty() && trace.blocks.iter().all(|block| block.graphs.is_some())
 }
 
 impl Step<'_> {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::lower::message;
 use super::{Flat, Message, Step};
 use crate::base::ids::{OpId, Rank, Tag};
-use crate::trace::{Edge, Op, Trace};
+use crate::trace::{Edge, Graph, Op, Trace};
 
 /// What a rank does next.
 pub(crate) enum Turn {
@@ -72,7 +72,7 @@ pub(super) fn ranks(trace: &Trace) -> Flat<'_> {
         "each rank's dependency graph becomes one sequence, which changes the time, and can deadlock if the schedule \
          has wildcards or counts on eager sends",
     ]);
-    if trace.blocks.iter().flat_map(|block| &block.graph).any(|graph| !graph.units.is_empty()) {
+    if trace.has_units() {
         lost.insert("`cpu` and `nic` are left out");
     }
     Flat { ranks: (0..).zip(turns(trace)).map(steps).collect(), lost }
@@ -80,10 +80,7 @@ pub(super) fn ranks(trace: &Trace) -> Flat<'_> {
 
 impl<'t> Play<'t> {
     fn new(trace: &'t Trace) -> Self {
-        let of_rank = |rank: Rank| {
-            let (graph, start) = (trace.block(rank).graph.as_ref(), trace.extents[rank as usize].start as usize);
-            graph.map(|graph| graph.waits_for[start..][..trace.ops(rank).len()].to_vec()).unwrap_or_default()
-        };
+        let of_rank = |rank: Rank| trace.graph(rank).map(Graph::waits_for).unwrap_or_default();
         let mut play = Self {
             trace,
             turns: (0..trace.ranks()).map(|_| Vec::new()).collect(),
@@ -102,8 +99,7 @@ impl<'t> Play<'t> {
     }
 
     fn edges(&self, id: OpId) -> &'t [Edge] {
-        let position = self.trace.extents[id.rank as usize].start + id.index;
-        self.trace.block(id.rank).graph.as_ref().map_or(&[], |graph| graph.edges_from(position as usize))
+        self.trace.graph(id.rank).map_or(&[], |graph| graph.edges_from(id.index))
     }
 
     fn is_required(&self, id: OpId) -> bool {

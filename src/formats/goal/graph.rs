@@ -1,75 +1,51 @@
-//! Dependencies, packed into a block's graph and checked for cycles.
+//! A rank's dependencies, checked for cycles and packed into a graph that like ranks share.
 
-use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::trace::{Edge, Graph};
+use crate::trace::{Edge, Graph, Units, Verb};
 
-/// A `requires` or `irequires` line.
-#[derive(Clone, Copy)]
-pub(super) struct Dependency {
-    /// The positions in the block of the operation that waits, and of the one that it waits for.
-    pub(super) waiting: u32,
-    pub(super) on: u32,
-    pub(super) edge: Edge,
-    /// Where the line begins in the text.
-    pub(super) offset: u32,
+/// What a rank's graph is made from.
+#[derive(Default, PartialEq)]
+pub(super) struct Outline {
+    pub(super) verbs: Vec<Verb>,
+    /// Each `requires` or `irequires` line, with the operation that it waits for.
+    pub(super) dependencies: Vec<(u32, Edge)>,
+    pub(super) units: Vec<Units>,
 }
 
-/// The graph of a block of `operations` operations.
-pub(super) fn build(operations: usize, dependencies: &[Dependency]) -> Graph {
-    let (mut waits_for, mut first_edge) = (vec![0; operations], vec![0; operations + 1]);
-    let ends = &mut first_edge[1..];
-    for dependency in dependencies {
-        waits_for[dependency.waiting as usize] += 1;
-        ends[dependency.on as usize] += 1;
-    }
-    // A counting sort: each count becomes where its edges begin, and moves on to where they end.
-    let mut next = 0;
-    for end in ends.iter_mut() {
-        next += std::mem::replace(end, next);
-    }
-    let mut edges = vec![Edge::new(0, false); dependencies.len()];
-    for dependency in dependencies {
-        let end = &mut ends[dependency.on as usize];
-        edges[*end as usize] = dependency.edge;
-        *end += 1;
-    }
-    Graph { waits_for, first_edge, edges, units: Vec::new() }
-}
-
-/// Looks for cycles, one rank after another.
+/// The distinct graphs of a schedule.
 #[derive(Default)]
-pub(super) struct Cycles {
-    waiting: Vec<u32>,
-    free: Vec<usize>,
+pub(super) struct Graphs(Mutex<FxHashSet<Arc<Graph>>>);
+
+impl Graphs {
+    /// The outline's graph, or else the place among its dependencies of one that lies on a cycle.
+    pub(super) fn of(&self, outline: &Outline) -> Result<Arc<Graph>, usize> {
+        let graph = Arc::new(Graph::new(&outline.verbs, &outline.dependencies, &outline.units));
+        let looks_ahead = outline.dependencies.iter().any(|&(on, edge)| on >= edge.index());
+        if let Some(place) = looks_ahead.then(|| cycle(&graph, &outline.dependencies)).flatten() {
+            return Err(place);
+        }
+        let mut known = self.0.lock().expect("another thread has panicked");
+        Ok(known.get(&graph).cloned().unwrap_or_else(|| {
+            known.insert(graph.clone());
+            graph
+        }))
+    }
 }
 
-impl Cycles {
-    /// Of the `dependencies` among a rank's operations, at `positions`, one that lies on a cycle.
-    pub(super) fn find(
-        &mut self,
-        graph: &Graph,
-        positions: Range<usize>,
-        dependencies: &[Dependency],
-    ) -> Option<Dependency> {
-        let (Self { waiting, free }, start) = (self, positions.start);
-        graph.waits_for[positions].clone_into(waiting);
-        free.extend((0..waiting.len()).filter(|&index| waiting[index] == 0));
-        while let Some(index) = free.pop() {
-            for edge in graph.edges_from(start + index) {
-                let successor = edge.index() as usize;
-                waiting[successor] -= 1;
-                if waiting[successor] == 0 {
-                    free.push(successor);
-                }
-            }
+fn cycle(graph: &Graph, dependencies: &[(u32, Edge)]) -> Option<usize> {
+    let (mut waiting, mut free) = (graph.waits_for(), graph.roots.clone());
+    while let Some(index) = free.pop() {
+        for successor in graph.edges_from(index).iter().map(|edge| edge.index()) {
+            waiting[successor as usize] -= 1;
+            free.extend((waiting[successor as usize] == 0).then_some(successor));
         }
-        // What still waits does so for another that waits. Walking back along these must come round.
-        let stuck = dependencies.iter().filter(|dependency| waiting[dependency.on as usize - start] > 0);
-        let &first = stuck.clone().next()?;
-        let cause: FxHashMap<u32, Dependency> = stuck.map(|each| (each.waiting, *each)).collect();
-        Some((0..cause.len()).fold(first, |dependency, _| cause[&dependency.on]))
     }
+    // What still waits does so for another that waits. Walking back along these must come round.
+    let stuck = (0..dependencies.len()).filter(|&place| waiting[dependencies[place].0 as usize] > 0);
+    let first = stuck.clone().next()?;
+    let cause: FxHashMap<u32, usize> = stuck.map(|place| (dependencies[place].1.index(), place)).collect();
+    Some((0..cause.len()).fold(first, |place, _| cause[&dependencies[place].0]))
 }

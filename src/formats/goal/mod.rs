@@ -17,6 +17,7 @@ use crate::base::stream::Stream;
 use crate::base::units::counted;
 use crate::trace::{Extent, Format, Trace};
 use cuts::Cuts;
+use graph::Graphs;
 use parse::{Part, Tables};
 use scanner::Scanner;
 pub(crate) use write::write;
@@ -35,19 +36,20 @@ fn read_in_pieces(stream: Stream<'_>, file: &Path, piece_bytes: usize) -> Result
     let mut cuts = Cuts::default();
     let mut pieces = Pieces::new(stream, piece_bytes, |lines: &str| cuts.last(lines));
     let ranks = header(&mut Scanner::new(pieces.peek()?, 1))?;
-    let parts = pieces.map(|tables, piece| match part(tables, piece, ranks) {
+    let graphs = Graphs::default();
+    let parts = pieces.map(|tables, piece| match part(tables, piece, ranks, &graphs) {
         whole @ Ok(Part { stray: None, .. }) => ControlFlow::Continue(whole),
         last => ControlFlow::Break(last),
     })?;
     assemble(parts.into_iter().collect::<Result<_>>()?, ranks, file)
 }
 
-fn part(tables: &mut Tables, Piece { text, lines_before }: Piece<'_>, ranks: u32) -> Result<Part> {
+fn part(tables: &mut Tables, Piece { text, lines_before }: Piece<'_>, ranks: u32, graphs: &Graphs) -> Result<Part> {
     let mut scanner = Scanner::new(text, lines_before + 1);
     if lines_before == 0 {
         header(&mut scanner)?;
     }
-    parse::part(scanner, ranks, tables)
+    parse::part(scanner, ranks, graphs, tables)
 }
 
 fn header(scanner: &mut Scanner<'_>) -> Result<u32> {
@@ -126,10 +128,9 @@ mod tests {
         let operations =
             (0..trace.ranks()).flat_map(|rank| (0..trace.ops(rank).len() as u32).map(move |at| (rank, at)));
         let spell = |(rank, index)| {
-            let (id, graph) = (OpId::new(rank, index), trace.block(rank).graph.as_ref().unwrap());
-            let position = (trace.extents[rank as usize].start + index) as usize;
-            let (place, edges) = (trace.place(id).unwrap(), graph.edges_from(position));
-            format!("{id} {:?} {place} {} {edges:?}", trace.op(id).unwrap(), graph.waits_for[position])
+            let (id, graph) = (OpId::new(rank, index), trace.graph(rank).unwrap());
+            let (place, edges) = (trace.place(id).unwrap(), graph.edges_from(index));
+            format!("{id} {:?} {place} {:?} {edges:?}", trace.op(id).unwrap(), graph.units(index))
         };
         operations.map(spell).collect()
     }
@@ -194,6 +195,18 @@ mod tests {
         for after in ["", "\r", " // rank 0", "\t# }", " /* } */ // {"] {
             let text = format!("num_ranks 2\nrank 0 {{\n/*\n}}\n*/\n}}{after}\nrank 1 {{ calc 1 }}");
             assert_eq!(in_pieces(&text, 1).unwrap().blocks.len(), 2, "{text}");
+        }
+    }
+
+    #[test]
+    fn ranks_share_a_graph_only_if_theirs_are_equal() {
+        let endings =
+            ["b requires a", "b irequires a", "a requires b", "calc 1\nb requires a", "calc 1 cpu 1\nb requires a"];
+        let block = |rank: usize| format!("rank {rank} {{\na: calc {rank}\nb: calc 1\n{}\n}}\n", endings[rank / 2 % 5]);
+        let trace = in_pieces(&format!("num_ranks 20\n{}", (0..20).map(block).collect::<String>()), 150).unwrap();
+        for (one, other) in (0..20).flat_map(|one| (0..20).map(move |other| (one, other))) {
+            let is_shared = std::ptr::eq(trace.graph(one).unwrap(), trace.graph(other).unwrap());
+            assert_eq!(is_shared, one / 2 % 5 == other / 2 % 5, "{one} and {other}");
         }
     }
 

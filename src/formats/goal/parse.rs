@@ -1,9 +1,9 @@
 //! GOAL's rank blocks and the statements in them.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::sync::Arc;
 
-use super::graph::{self, Cycles, Dependency};
+use super::graph::{Graphs, Outline};
 use super::labels::Labels;
 use super::scanner::{Scanner, Word};
 use crate::base::error::{Error, Result};
@@ -11,7 +11,7 @@ use crate::base::ids::{ANY, BLOCKING, Rank, Tag, WORLD};
 use crate::base::limits::MAX_MESSAGE_BYTES;
 use crate::base::pieces::take_fitted;
 use crate::base::units::counted;
-use crate::trace::{Block, Edge, Graph, Mode, Op, Units, Work};
+use crate::trace::{Block, Edge, Graph, Mode, Op, Units, Verb, Work};
 
 const LABEL_TWICE: &str = "a label is defined twice in one rank; the first counts, as in txt2bin";
 const LLAMP_ANY_SOURCE: &str = "`from -2` is read as any source, which is how LLAMP writes it";
@@ -41,75 +41,65 @@ pub(super) struct RankBlock {
 #[derive(Default)]
 pub(super) struct Tables {
     block: Block,
-    units: Vec<Units>,
-    dependencies: Vec<Dependency>,
+    graphs: Vec<(u32, Arc<Graph>)>,
     ranks: Vec<RankBlock>,
-    suspects: Vec<Suspect>,
-}
-
-/// A rank in which an operation waits for one that is written after it, so that there may be a cycle.
-struct Suspect {
-    rank: Rank,
-    positions: Range<usize>,
-    dependencies: Range<usize>,
+    /// The current rank's, and where in the text each of its dependencies begins.
+    outline: Outline,
+    offsets: Vec<u32>,
+    /// The last graph that was made. Most ranks are like the one before.
+    previous: Option<(Outline, Arc<Graph>)>,
 }
 
 /// Reads rank blocks up to the end of the scanner's text, for a schedule of `ranks` ranks.
-pub(super) fn part(scanner: Scanner<'_>, ranks: u32, tables: &mut Tables) -> Result<Part> {
-    let mut parser = Parser::new(scanner, ranks, std::mem::take(tables));
-    let read = parser.rank_blocks();
-    // A cycle lies in a block that was read whole, and so before any other error.
-    let graph = parser.graph()?;
-    read?;
+pub(super) fn part(scanner: Scanner<'_>, ranks: u32, graphs: &Graphs, tables: &mut Tables) -> Result<Part> {
+    let (remarks, labels) = (BTreeMap::new(), Labels::new());
+    let mut parser = Parser { scanner, ranks, graphs, tables: std::mem::take(tables), remarks, start: 0, labels };
+    parser.rank_blocks()?;
     let Parser { scanner, remarks, tables: filled, .. } = parser;
     let stray = (scanner.remaining() > 0)
         .then(|| (scanner.line(), scanner.expected("`rank`").help("put statements between `rank 0 {` and `}`")));
     *tables = filled;
     let (ops, lines) = (take_fitted(&mut tables.block.ops), take_fitted(&mut tables.block.lines));
-    let block = Block { ops, lines, graph: Some(graph), ..Block::default() };
+    let block = Block { ops, lines, graphs: Some(take_fitted(&mut tables.graphs)), ..Block::default() };
     Ok(Part { block, ranks: take_fitted(&mut tables.ranks), remarks, stray })
-}
-
-#[derive(Clone, Copy)]
-enum Verb {
-    Calc,
-    Send,
-    Recv,
 }
 
 struct Parser<'t> {
     scanner: Scanner<'t>,
     ranks: u32,
+    graphs: &'t Graphs,
     tables: Tables,
     remarks: BTreeMap<&'static str, u32>,
     /// Where the current rank's operations begin.
     start: u32,
     labels: Labels<'t>,
-    /// Whether the current rank is a [`Suspect`].
-    is_suspect: bool,
 }
 
-impl<'t> Parser<'t> {
-    fn new(scanner: Scanner<'t>, ranks: u32, tables: Tables) -> Self {
-        Self { scanner, ranks, tables, remarks: BTreeMap::new(), start: 0, labels: Labels::new(), is_suspect: false }
-    }
-
-    fn graph(&mut self) -> Result<Graph> {
-        let Tables { block, units, dependencies, suspects, .. } = &mut self.tables;
-        let (graph, mut cycles) = (graph::build(block.ops.len(), dependencies), Cycles::default());
-        for Suspect { rank, positions, dependencies: own } in suspects.drain(..) {
-            if let Some(on_cycle) = cycles.find(&graph, positions, &dependencies[own]) {
-                let message =
-                    format!("the dependencies of rank {rank} form a cycle, so these operations could never start");
-                let error = self.scanner.refuse_at(on_cycle.offset as usize, message);
-                return Err(error.help("remove this dependency or another on the cycle"));
+impl Parser<'_> {
+    /// Gives the rank that was just read its graph.
+    fn finish_graph(&mut self, rank: Rank) -> Result<()> {
+        let Tables { block, graphs, outline, offsets, previous, .. } = &mut self.tables;
+        let graph = match previous {
+            Some((same, graph)) if same == outline => graph,
+            _ => {
+                let graph = self.graphs.of(outline).map_err(|place| {
+                    let message =
+                        format!("the dependencies of rank {rank} form a cycle, so these operations could never start");
+                    let error = self.scanner.refuse_at(offsets[place] as usize, message);
+                    error.help("remove this dependency or another on the cycle")
+                })?;
+                let spare = previous.take().map(|(outline, _)| outline).unwrap_or_default();
+                &mut previous.insert((std::mem::replace(outline, spare), graph)).1
             }
+        };
+        if block.ops.len() > self.start as usize && graphs.last().is_none_or(|(_, last)| !Arc::ptr_eq(last, graph)) {
+            graphs.push((self.start, graph.clone()));
         }
-        dependencies.clear();
-        if !units.is_empty() {
-            units.resize(block.ops.len(), Units::default());
-        }
-        Ok(Graph { units: take_fitted(units), ..graph })
+        outline.verbs.clear();
+        outline.dependencies.clear();
+        outline.units.clear();
+        offsets.clear();
+        Ok(())
     }
 
     /// The position in the block of the next operation.
@@ -139,7 +129,6 @@ impl<'t> Parser<'t> {
         if !self.scanner.symbol(b'{') {
             return Err(self.scanner.expected("`{`").help(format!("open the block with `rank {rank} {{`")));
         }
-        let first_dependency = self.tables.dependencies.len();
         self.start = self.position();
         self.labels.begin_rank(self.start);
         loop {
@@ -152,11 +141,7 @@ impl<'t> Parser<'t> {
             }
             self.statement()?;
         }
-        if std::mem::take(&mut self.is_suspect) {
-            let positions = self.start as usize..self.position() as usize;
-            let dependencies = first_dependency..self.tables.dependencies.len();
-            self.tables.suspects.push(Suspect { rank, positions, dependencies });
-        }
+        self.finish_graph(rank)?;
         self.tables.ranks.push(RankBlock { rank, line, len: self.position() - self.start });
         Ok(())
     }
@@ -202,9 +187,8 @@ impl<'t> Parser<'t> {
         let awaited = self.scanner.word();
         let waiting = self.labels.find(waiting).ok_or_else(|| self.undefined(waiting.bytes, offset))?;
         let on = self.labels.find(awaited).ok_or_else(|| self.undefined(awaited.bytes, awaited_offset))?;
-        let edge = Edge::new(waiting - self.start, on_start);
-        self.tables.dependencies.push(Dependency { waiting, on, edge, offset: offset as u32 });
-        self.is_suspect |= on >= waiting;
+        self.tables.outline.dependencies.push((on - self.start, Edge::new(waiting - self.start, on_start)));
+        self.tables.offsets.push(offset as u32);
         if self.scanner.at_statement_end() {
             Ok(())
         } else {
@@ -223,6 +207,7 @@ impl<'t> Parser<'t> {
             self.units()?;
         }
         self.tables.block.push(op, self.scanner.line());
+        self.tables.outline.verbs.push(verb);
         Ok(())
     }
 
@@ -302,8 +287,9 @@ impl<'t> Parser<'t> {
             return Err(self.scanner.expected("the end of the line").help(remedy));
         }
         if (cpu, nic) != (0, 0) {
-            self.tables.units.resize(self.tables.block.ops.len(), Units::default());
-            self.tables.units.push(Units { cpu, nic });
+            let index = self.position() - self.start;
+            self.tables.outline.units.resize(index as usize, Units::default());
+            self.tables.outline.units.push(Units { cpu, nic });
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ pub(crate) fn write(trace: &Trace, speed: f64, out: &mut dyn Write) -> io::Resul
     writeln!(out, "num_ranks {}", trace.ranks())?;
     for rank in 0..trace.ranks() {
         writeln!(out, "\nrank {rank} {{")?;
-        match &trace.block(rank).graph {
+        match trace.graph(rank) {
             Some(graph) if is_graph => write_graph(trace, rank, graph, out)?,
             _ => Chain::new(out, speed, &mut lost).steps(&ranks[rank as usize])?,
         }
@@ -43,8 +43,8 @@ fn write_edge(out: &mut dyn Write, waiting: u32, on_start: bool, awaited: u32) -
 }
 
 fn write_graph(trace: &Trace, rank: Rank, graph: &Graph, out: &mut dyn Write) -> io::Result<()> {
-    let (ops, start) = (trace.ops(rank), trace.extents[rank as usize].start as usize);
-    for (index, op) in ops.iter().enumerate() {
+    let ops = trace.ops(rank);
+    for (index, op) in (0..).zip(ops) {
         write!(out, "l{}: ", index + 1)?;
         match *op {
             Op::Send { to, tag, bytes, .. } => write_message(out, true, bytes, to, tag)?,
@@ -52,15 +52,15 @@ fn write_graph(trace: &Trace, rank: Rank, graph: &Graph, out: &mut dyn Write) ->
             Op::Work(Work::Time(ns)) => write!(out, "calc {}", ns as u64)?,
             _ => write!(out, "calc 0")?,
         }
-        match graph.units.get(start + index).copied().unwrap_or_default() {
+        match graph.units(index) {
             Units { cpu: 0, nic: 0 } => writeln!(out)?,
             Units { cpu, nic } if nic == 0 || matches!(op, Op::Work(_)) => writeln!(out, " cpu {cpu}")?,
             Units { cpu, nic } => writeln!(out, " cpu {cpu} nic {nic}")?,
         }
     }
-    for index in 0..ops.len() {
-        for edge in graph.edges_from(start + index) {
-            write_edge(out, edge.index() + 1, edge.on_start(), index as u32 + 1)?;
+    for index in 0..ops.len() as u32 {
+        for edge in graph.edges_from(index) {
+            write_edge(out, edge.index() + 1, edge.on_start(), index + 1)?;
         }
     }
     Ok(())

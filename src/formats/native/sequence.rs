@@ -31,10 +31,9 @@ pub(super) fn calls(ops: &[Op], turns: &[Turn]) -> Vec<Op> {
 
 /// Whether each of the rank's operations requires the one before it, so that no other order exists.
 pub(super) fn is_only_order(trace: &Trace, rank: Rank, turns: &[Turn]) -> bool {
-    let Some(graph) = &trace.block(rank).graph else { return true };
-    let start = trace.extents[rank as usize].start;
+    let Some(graph) = trace.graph(rank) else { return true };
     let started = || turns.iter().filter_map(|turn| if let Turn::Start(index) = turn { Some(*index) } else { None });
-    started().zip(started().skip(1)).all(|(earlier, later)| {
-        graph.edges_from((start + earlier) as usize).iter().any(|edge| edge.index() == later && !edge.on_start())
-    })
+    started()
+        .zip(started().skip(1))
+        .all(|(earlier, later)| graph.edges_from(earlier).iter().any(|edge| edge.index() == later && !edge.on_start()))
 }

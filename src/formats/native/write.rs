@@ -33,10 +33,10 @@ pub(crate) fn write(trace: &Trace, out: &mut dyn Write) -> io::Result<Vec<String
     let turns = if flat::is_graph(trace) { flat::turns(trace) } else { Vec::new() };
     for rank in 0..trace.ranks() {
         let (block, mut ops) = (trace.block(rank), Cow::Borrowed(trace.ops(rank)));
-        if let Some(graph) = block.graph.as_ref().filter(|_| !ops.is_empty()) {
+        if let Some(graph) = trace.graph(rank).filter(|_| !ops.is_empty()) {
             let turns = &turns[rank as usize];
             writer.lost.extend((!sequence::is_only_order(trace, rank, turns)).then_some(LOST_ORDER));
-            writer.lost.extend((!graph.units.is_empty()).then_some(LOST_UNITS));
+            writer.lost.extend(graph.has_units().then_some(LOST_UNITS));
             ops = Cow::Owned(sequence::calls(&ops, turns));
         }
         for (op, index) in ops.iter().zip(0..) {

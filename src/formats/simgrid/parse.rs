@@ -100,10 +100,14 @@ fn count_ranks(text: &str) -> u32 {
     ranks
 }
 
-/// Whether the file begins with the comment that marks the format with tags.
+/// Whether the comments that the file begins with hold the one that marks the format with tags.
 fn has_version(text: &str) -> Result<bool> {
-    let Some(rest) = text.strip_prefix("# version:") else { return Ok(false) };
-    let version = rest.split_ascii_whitespace().next().unwrap_or_default();
+    let opening = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
+    let mut settings = opening.map_while(|line| line.strip_prefix('#')).filter_map(|comment| comment.split_once(':'));
+    let Some((_, rest)) = settings.find(|(key, _)| key.trim().eq_ignore_ascii_case("version")) else {
+        return Ok(false);
+    };
+    let version = rest.trim();
     match version.parse::<f64>() {
         Ok(2.0..) => Err(Error::new(format!("version {version} of SimGrid's trace format is not known"))
             .at_part(text, version)

@@ -1,5 +1,6 @@
 //! What routes and messages cost on a SimGrid platform with ranks on it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -31,13 +32,22 @@ struct PlacedSimGrid {
     crowded: FxHashMap<Point, u32>,
     async_below: u64,
     detached_below: u64,
-    latency_factor: Curve,
-    bandwidth_factor: Curve,
+    /// By rising size on the wire, from 0.
+    factors: Vec<Factors>,
+    /// Whether any host has an overhead. By default none has.
+    has_overheads: bool,
     weight: f64,
     window: f64,
     crosstraffic: bool,
     time_scale: f64,
     conventions: Conventions,
+}
+
+/// What latency and bandwidth are multiplied by, for the sizes from `from` up to the next.
+struct Factors {
+    from: u64,
+    latency: f64,
+    bandwidth: f64,
 }
 
 /// Hosts that are alike.
@@ -80,7 +90,11 @@ impl SimGrid {
         let mut links = self.links.to_vec();
         (links[0].bandwidth, links[0].latency) =
             (settings.loopback_bandwidth, settings.loopback_latency * NS_PER_SECOND);
-        let [latency_factor, bandwidth_factor] = settings.factors();
+        let [latency, bandwidth] = settings.factors();
+        let sizes: BTreeSet<u64> = latency.0.iter().chain(&bandwidth.0).map(|piece| piece.from).collect();
+        let factors_at =
+            |from| Factors { from, latency: latency.piece(from).fixed, bandwidth: bandwidth.piece(from).fixed };
+        let has_overheads = kinds.iter().flat_map(|kind| &kind.overheads).any(|curve| *curve != Curve::constant(0.0));
         Ok(Box::new(PlacedSimGrid {
             zones: self.zones.clone(),
             links,
@@ -89,8 +103,8 @@ impl SimGrid {
             crowded,
             async_below: settings.async_below.ceil() as u64,
             detached_below: settings.detached_below.ceil() as u64,
-            latency_factor,
-            bandwidth_factor,
+            factors: sizes.into_iter().map(factors_at).collect(),
+            has_overheads,
             weight: settings.weight(),
             window: settings.window(),
             crosstraffic: settings.crosstraffic(),
@@ -132,6 +146,12 @@ impl PlacedSimGrid {
         &self.kinds[self.ranks[rank as usize].1 as usize]
     }
 
+    /// The kinds of a route's two hosts, where they matter to its messages.
+    fn class(&self, from: Rank, to: Rank) -> u64 {
+        let [from, to] = [from, to].map(|rank| u64::from(self.ranks[rank as usize].1));
+        if self.has_overheads { from << 32 | to } else { 0 }
+    }
+
     /// In bytes a nanosecond.
     fn bandwidth(&self, hop: &Hop) -> f64 {
         self.links[hop.link as usize].bandwidth * hop.width as f64 / NS_PER_SECOND
@@ -149,6 +169,7 @@ impl Network for PlacedSimGrid {
     }
 
     fn route(&self, from: Rank, to: Rank) -> Result<Route> {
+        let class = self.class(from, to);
         let (from, to) = (self.ranks[from as usize].0, self.ranks[to as usize].0);
         let out = self.zones.route(from, to)?;
         let back = if self.crosstraffic { self.zones.route(to, from)? } else { Vec::new() };
@@ -173,26 +194,34 @@ impl Network for PlacedSimGrid {
         // Without latency SimGrid's penalty is 1, on a scale where the others' are in seconds.
         let delay = latency + out.iter().map(|hop| self.weight / self.bandwidth(hop)).sum::<f64>();
         let penalty = if latency > 0.0 { (delay / NS_PER_SECOND).max(1e-30) } else { 1.0 };
-        Ok(Route { loads, cap, penalty, costs: RouteCosts { latency, class: 0 } })
+        Ok(Route { loads, cap, penalty, costs: RouteCosts { latency, class } })
     }
 
-    fn terms(&self, route: RouteCosts, from: Rank, to: Rank, bytes: u64) -> Terms {
+    fn terms(&self, route: RouteCosts, bytes: u64) -> Terms {
         let detached = bytes < self.detached_below;
-        let ([send, isend, _], [.., receive]) = (&self.kind(from).overheads, &self.kind(to).overheads);
+        let (from, to) = ((route.class >> 32) as u32, route.class as u32);
+        let overhead = |kind: u32, which: usize, applies: bool| {
+            if self.has_overheads && applies {
+                sleep(self.kinds[kind as usize].overheads[which].at(bytes))
+            } else {
+                0.0
+            }
+        };
         let on_wire = bytes.saturating_add(HEADER_BYTES);
+        let factors = &self.factors[self.factors[1..].partition_point(|factors| factors.from <= on_wire)];
         Terms {
             transfer: match detached {
                 true if bytes < self.async_below => Transfer::Eager,
                 true => Transfer::Deferred,
                 false => Transfer::Rendezvous,
             },
-            send_overhead: if detached { sleep(send.at(bytes)) } else { 0.0 },
-            isend_overhead: sleep(isend.at(bytes)),
+            send_overhead: overhead(from, 0, detached),
+            isend_overhead: overhead(from, 1, true),
             overlap: 0.0,
-            recv_overhead: if detached { sleep(receive.at(bytes)) } else { 0.0 },
+            recv_overhead: overhead(to, 2, detached),
             control: None,
-            latency: self.latency_factor.piece(on_wire).fixed * route.latency,
-            volume: on_wire as f64 / self.bandwidth_factor.piece(on_wire).fixed,
+            latency: factors.latency * route.latency,
+            volume: on_wire as f64 / factors.bandwidth,
         }
     }
 

@@ -1,5 +1,6 @@
 //! The flow model: transfers share links, and computations share cores, max-min fairly.
 
+mod prices;
 mod transfers;
 mod work;
 
@@ -10,10 +11,11 @@ use crate::base::error::Result;
 use crate::platform::network::{Conventions, Network};
 use crate::protocol::{MessageId, Poll, Step, Task};
 
-pub(super) struct Flow<'n, C: Clock> {
+pub(super) struct Flow<'n, C: Clock, const CALM: bool> {
     network: &'n dyn Network,
     conventions: &'n Conventions,
     queue: EventQueue<C, Event>,
+    prices: prices::Prices<'n>,
     links: transfers::Links<C::Time>,
     cores: work::Cores<C::Time>,
     /// What is being taken from a solver: all that ends at one instant goes before it solves again.
@@ -40,12 +42,13 @@ enum Event {
     Intervention(Intervention),
 }
 
-impl<'n, C: Clock> Flow<'n, C> {
+impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
     pub(super) fn new(network: &'n dyn Network, room: usize) -> Self {
         Self {
             network,
             conventions: network.conventions(),
             queue: EventQueue::new(room),
+            prices: prices::Prices::new(network),
             links: transfers::Links::new(room),
             cores: work::Cores::default(),
             finishing: None,
@@ -54,8 +57,8 @@ impl<'n, C: Clock> Flow<'n, C> {
     }
 
     /// Steps a task until it must wait.
-    #[inline]
-    fn step(&mut self, run: &mut Run<'_, '_, C>, task: Task) -> Result<()> {
+    #[inline(never)]
+    fn step(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task) -> Result<()> {
         loop {
             let goes_on = match run.core.step(task) {
                 Step::Idle | Step::Ended => {
@@ -64,6 +67,7 @@ impl<'n, C: Clock> Flow<'n, C> {
                     }
                     false
                 }
+                Step::Done => true,
                 Step::Work(work) => self.work(run, task, work),
                 Step::Send(message) => self.send(run, task, message)?,
                 Step::Recv(request) => {
@@ -95,13 +99,20 @@ impl<'n, C: Clock> Flow<'n, C> {
 
     /// Goes on with a task whose step has taken its time.
     #[inline]
-    fn resume(&mut self, run: &mut Run<'_, '_, C>, task: Task) -> Result<()> {
+    fn resume(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task) -> Result<()> {
         run.core.end_work(task);
         if task.is_node() { Ok(()) } else { self.step(run, task) }
     }
 
     #[inline(always)]
-    fn match_all(&mut self, run: &mut Run<'_, '_, C>) {
+    fn match_all(&mut self, run: &mut Run<'_, '_, C, CALM>) {
+        if run.core.has_offers() {
+            self.commit_all(run);
+        }
+    }
+
+    #[inline(never)]
+    fn commit_all(&mut self, run: &mut Run<'_, '_, C, CALM>) {
         while run.core.stopped().is_none()
             && let Some((message, request)) = run.core.next_match()
         {
@@ -111,8 +122,8 @@ impl<'n, C: Clock> Flow<'n, C> {
         }
     }
 
-    #[inline]
-    fn handle(&mut self, run: &mut Run<'_, '_, C>, event: Event) -> Result<()> {
+    #[inline(always)]
+    fn handle(&mut self, run: &mut Run<'_, '_, C, CALM>, event: Event) -> Result<()> {
         match event {
             Event::Resume(task) => self.resume(run, task)?,
             Event::Post(id) => {
@@ -133,9 +144,23 @@ impl<'n, C: Clock> Flow<'n, C> {
         Ok(())
     }
 
+    /// Fetches into the cache what the events that are sorted already will need. It changes no state.
+    #[inline(always)]
+    fn foresee(&mut self, run: &Run<'_, '_, C, CALM>) {
+        const AHEAD: usize = 3;
+        match self.queue.upcoming(0).get(AHEAD).map(|entry| entry.event) {
+            Some(Event::Drain(id) | Event::Post(id) | Event::Notice(id, _)) => {
+                run.core.foresee_message(id);
+                self.links.foresee(id);
+            }
+            Some(Event::Resume(task)) => run.core.foresee_rank(task.rank),
+            _ => {}
+        }
+    }
+
     /// Ends one transfer or computation that is done by `time`, and says whether there was one.
-    #[inline]
-    fn finish_one(&mut self, run: &mut Run<'_, '_, C>, solver: Solver, time: f64) -> Result<bool> {
+    #[inline(always)]
+    fn finish_one(&mut self, run: &mut Run<'_, '_, C, CALM>, solver: Solver, time: f64) -> Result<bool> {
         let found = match solver {
             Solver::Links => self.finish_transfer(run, time),
             Solver::Cores => self.finish_computation(run, time)?,
@@ -145,9 +170,9 @@ impl<'n, C: Clock> Flow<'n, C> {
     }
 }
 
-impl<C: Clock> Model<C> for Flow<'_, C> {
-    #[inline]
-    fn react(&mut self, run: &mut Run<'_, '_, C>) -> Result<()> {
+impl<C: Clock, const CALM: bool> Model<C, CALM> for Flow<'_, C, CALM> {
+    #[inline(always)]
+    fn react(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<()> {
         loop {
             self.match_all(run);
             match run.core.next_ready() {
@@ -157,8 +182,8 @@ impl<C: Clock> Model<C> for Flow<'_, C> {
         }
     }
 
-    #[inline]
-    fn advance(&mut self, run: &mut Run<'_, '_, C>) -> Result<bool> {
+    #[inline(always)]
+    fn advance(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<bool> {
         let now = C::ns(run.now);
         if let Some(solver) = self.finishing
             && self.finish_one(run, solver, now)?
@@ -179,7 +204,9 @@ impl<C: Clock> Model<C> for Flow<'_, C> {
         let Some(entry) = self.queue.pop() else {
             return Ok(false);
         };
+        debug_assert!(C::ns(entry.time) >= now, "time never runs backwards");
         run.now = entry.time;
+        self.foresee(run);
         self.handle(run, entry.event).map(|()| true)
     }
 

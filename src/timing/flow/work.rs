@@ -44,8 +44,8 @@ impl<T> Cores<T> {
 }
 
 /// Each of these says whether the task goes on at once.
-impl<C: Clock> Flow<'_, C> {
-    pub(super) fn work(&mut self, run: &mut Run<'_, '_, C>, task: Task, work: Work) -> bool {
+impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
+    pub(super) fn work(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, work: Work) -> bool {
         run.core.begin_work(task);
         let processor = self.network.processor(task.rank);
         let stretch = run.core.policy.stretch(run.core.doing(task));
@@ -64,7 +64,7 @@ impl<C: Clock> Flow<'_, C> {
 
     /// Lets time pass for a task, with no core to share.
     #[inline]
-    pub(super) fn pause(&mut self, run: &mut Run<'_, '_, C>, task: Task, ns: f64, cost: Cost) -> bool {
+    pub(super) fn pause(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, ns: f64, cost: Cost) -> bool {
         if ns > 0.0 {
             let op = run.core.doing(task);
             let end = run.after(ns, cost, op);
@@ -75,7 +75,7 @@ impl<C: Clock> Flow<'_, C> {
     }
 
     /// Gives a task `ns` of one core's time.
-    pub(super) fn occupy(&mut self, run: &mut Run<'_, '_, C>, task: Task, ns: f64, cost: Cost) -> bool {
+    pub(super) fn occupy(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, ns: f64, cost: Cost) -> bool {
         let Some((processor, cores)) = self.network.processor(task.rank).shared.filter(|_| ns > 0.0) else {
             return self.pause(run, task, ns, cost);
         };
@@ -90,7 +90,7 @@ impl<C: Clock> Flow<'_, C> {
     }
 
     /// Ends a computation on a shared processor, and says whether one was done by `time`.
-    pub(super) fn finish_computation(&mut self, run: &mut Run<'_, '_, C>, time: f64) -> Result<bool> {
+    pub(super) fn finish_computation(&mut self, run: &mut Run<'_, '_, C, CALM>, time: f64) -> Result<bool> {
         let Some(token) = self.cores.sharing.finish(time) else {
             return Ok(false);
         };
@@ -103,7 +103,7 @@ impl<C: Clock> Flow<'_, C> {
     }
 }
 
-impl<C: Clock> Run<'_, '_, C> {
+impl<C: Clock, const CALM: bool> Run<'_, '_, C, CALM> {
     /// Moves to `time`, the end of something that began at `since` and would have taken `alone`
     /// without contention.
     #[inline]

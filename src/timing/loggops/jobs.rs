@@ -2,50 +2,54 @@
 
 use super::costs::Costs;
 use super::stations::{Need, StationId};
-use super::{Computation, Flight, Job, LogGopsModel, Queued, units_of};
+use super::{Computation, Flight, Job, LogGopsModel, Queued};
 use crate::base::error::Result;
 use crate::base::ids::OpId;
-use crate::base::slab::store;
+use crate::base::slab::place;
 use crate::policy::Protocol;
-use crate::protocol::{MessageId, Task};
-use crate::timing::queue::Ticket;
+use crate::protocol::{MessageId, RequestId, Step, Task};
 use crate::timing::run::Notice;
 use crate::timing::{Carried, Clock, Cost, Run};
-use crate::trace::Units;
+use crate::trace::{Units, Work};
 
-impl<C: Clock> LogGopsModel<'_, C> {
-    #[inline]
+impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
+    /// A step may give the job that it leads to. That keeps its ticket, so that a sequence is timed like
+    /// the same chain in GOAL.
+    #[inline(always)]
     pub(super) fn serve(
         &mut self,
-        run: &mut Run<'_, '_, C>,
-        ticket: Ticket,
+        run: &mut Run<'_, '_, C, CALM>,
         job: Job,
         station: StationId,
-    ) -> Result<()> {
+    ) -> Result<Option<Job>> {
         let goes_on = match job {
-            Job::Compute(id) => {
-                let Computation { task, ns } = self.computations[id];
-                self.computations.remove(id);
-                Some(self.compute(run, task, ns, station))
+            Job::Node(task, _) => {
+                match run.core.start_node(task) {
+                    Step::Send(id) => _ = self.send(run, id, station),
+                    Step::Recv(id) => self.post(run, id, task),
+                    Step::Work(work) => self.compute(run, task, work, station),
+                    _ => unreachable!("a graph only sends, receives and computes"),
+                }
+                return Ok(None);
             }
-            Job::Send(id) => self.send(run, id, station),
             Job::Message { id, .. } => {
                 self.take_in(run, id, station);
-                None
+                return Ok(None);
             }
-            Job::Recv(id) => run.core.request(id).map(|request| request.owner).inspect(|&task| {
-                run.core.post_recv(id);
-                self.match_all(run, Some(self.units(run, task)));
-            }),
-            // The step keeps its ticket, so that a sequence is timed like the same chain in GOAL.
-            Job::Step(task) => match self.next_job(run, task) {
-                Some(job) => return self.contend(run, ticket, Queued::at(station, job)),
-                // So does the task to which it hands over on entering or leaving a collective.
-                None => match run.core.next_ready_on(task.rank) {
-                    Some(next) => return self.serve(run, ticket, Job::Step(next), station),
-                    None => None,
-                },
-            },
+            Job::Compute(id) => {
+                let Computation { task, work } = self.computations[id];
+                self.computations.remove(id);
+                self.compute(run, task, work, station);
+                Some(task)
+            }
+            Job::Send(id) => self.send(run, id, station),
+            Job::Recv(id) => {
+                run.core.request(id).map(|request| request.owner).inspect(|&task| self.post(run, id, task))
+            }
+            // A task hands over to another on entering or leaving a collective.
+            Job::Step(task) => {
+                return Ok(self.next_job(run, task).or_else(|| run.core.next_ready_on(task.rank).map(Job::Step)));
+            }
             Job::Intervention(id) => {
                 let intervention = self.interventions[id];
                 self.interventions.remove(id);
@@ -56,29 +60,39 @@ impl<C: Clock> LogGopsModel<'_, C> {
                 None
             }
         };
-        self.released.extend(goes_on.filter(|task| !task.is_node()).map(|task| (task, Job::Step(task))));
-        Ok(())
+        self.released.extend(goes_on.map(|task| (task, Job::Step(task))));
+        Ok(None)
     }
 
-    #[inline]
-    fn compute(&mut self, run: &mut Run<'_, '_, C>, task: Task, ns: f64, station: StationId) -> Task {
+    #[inline(always)]
+    fn post(&mut self, run: &mut Run<'_, '_, C, CALM>, id: RequestId, task: Task) {
+        run.core.post_recv(id);
+        if run.core.has_offers() {
+            self.match_all(run, Some(self.units(run, task)));
+        }
+    }
+
+    fn compute(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, work: Work, station: StationId) {
         if run.core.is_current(task) {
+            let ns = match work {
+                Work::Flops(flops) => flops / self.parameters.speed,
+                Work::Time(ns) | Work::Sleep(ns) => ns * self.parameters.time_scale,
+            };
             let op = run.core.doing(task);
-            let end = run.after(ns, Cost::Compute, op);
+            let end = run.after(ns * run.core.policy.stretch(op), Cost::Compute, op);
             self.occupy(run, task.rank, station, end);
             run.spend(task.rank, op, Cost::Compute, run.now, end);
             self.hold_successors(run, task, end);
             run.core.begin_work(task);
             run.core.end_work(task);
         }
-        task
     }
 
     /// Gives the sender, unless a restart has dropped the message.
-    #[inline]
-    fn send(&mut self, run: &mut Run<'_, '_, C>, id: MessageId, station: StationId) -> Option<Task> {
+    #[inline(always)]
+    fn send(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, station: StationId) -> Option<Task> {
         let message = *run.core.message(id)?;
-        let (name, task) = (message.name, message.owner);
+        let (name, task) = (message.name, message.owner());
         let mut costs = Costs::new(self.parameters, run.clock, run.now, name, message.bytes);
         let (cpu, nic, mut arrival) = (costs.sender_cpu(), costs.nic(), costs.arrival());
         self.occupy(run, task.rank, station, cpu);
@@ -96,9 +110,9 @@ impl<C: Clock> LogGopsModel<'_, C> {
 
         let forced = run.core.policy.protocol(name).map(|protocol| protocol == Protocol::Eager);
         let eager = forced.unwrap_or(message.bytes <= self.parameters.eager_limit);
-        run.count(&message, eager);
+        run.count(message.envelope.context, eager);
         let buffered = run.core.post_send(id, eager);
-        store(&mut self.flights, id.index(), Flight { units, eager, buffered });
+        *place(&mut self.flights, id.index()) = Flight { units, eager, buffered };
         if buffered {
             self.hold_successors(run, task, cpu);
         }
@@ -106,8 +120,8 @@ impl<C: Clock> LogGopsModel<'_, C> {
     }
 
     /// A message takes its receiver's CPU and NIC, unless it has gone stale or was cancelled.
-    #[inline]
-    fn take_in(&mut self, run: &mut Run<'_, '_, C>, id: MessageId, station: StationId) {
+    #[inline(always)]
+    fn take_in(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, station: StationId) {
         let Some(&message) = run.core.message(id) else {
             return;
         };
@@ -124,8 +138,8 @@ impl<C: Clock> LogGopsModel<'_, C> {
     }
 
     /// Commits every possible match. `posting` holds the units of the receive whose job this is, if any.
-    #[inline(always)]
-    pub(super) fn match_all(&mut self, run: &mut Run<'_, '_, C>, posting: Option<Units>) {
+    #[inline(never)]
+    pub(super) fn match_all(&mut self, run: &mut Run<'_, '_, C, CALM>, posting: Option<Units>) {
         while run.core.stopped().is_none()
             && let Some((message, request)) = run.core.next_match()
         {
@@ -136,11 +150,11 @@ impl<C: Clock> LogGopsModel<'_, C> {
     }
 
     /// A match completes both ends at once: there is no handshake, and a late receive is free.
-    #[inline]
-    pub(super) fn matched(&mut self, run: &mut Run<'_, '_, C>, id: MessageId, posting: Option<Units>) {
+    #[inline(always)]
+    pub(super) fn matched(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, posting: Option<Units>) {
         let Flight { units, buffered, .. } = self.flights[id.index() as usize];
         let message = run.core.message(id).expect("it was just matched");
-        let (sender, to, recv) = (message.owner, message.to, message.recv);
+        let (sender, to, recv) = (message.owner(), message.to, message.recv);
         if !buffered {
             // LogGOPSim raises the clocks that bear the numbers of whichever job makes the match.
             let station = self.stations.find(sender.rank, posting.unwrap_or(units));
@@ -163,17 +177,15 @@ impl<C: Clock> LogGopsModel<'_, C> {
 
     /// Has what requires a node wait until its work ends. On the same CPU that goes without saying;
     /// across CPUs LogGOPSim forgets it.
-    #[inline]
-    fn hold_successors(&mut self, run: &mut Run<'_, '_, C>, task: Task, end: C::Time) {
-        if !self.has_units || !task.is_node() {
+    #[inline(always)]
+    fn hold_successors(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, end: C::Time) {
+        let Some(graph) = (self.has_units && task.is_node()).then(|| run.core.graph(task.rank)).flatten() else {
             return;
-        }
-        let (trace, op) = (run.core.trace(), run.core.doing(task));
-        let position = trace.extents[op.rank as usize].start + op.index;
-        let edges = trace.block(op.rank).graph.iter().flat_map(|graph| graph.edges_from(position as usize));
-        for successor in edges.filter(|edge| !edge.on_start()).map(|edge| OpId::new(op.rank, edge.index())) {
-            if units_of(trace, successor).cpu != units_of(trace, op).cpu {
-                let held = self.not_before.entry(successor).or_insert(end);
+        };
+        let index = task.node().index;
+        for successor in graph.edges_from(index).iter().filter(|edge| !edge.on_start()).map(|edge| edge.index()) {
+            if graph.units(successor).cpu != graph.units(index).cpu {
+                let held = self.not_before.entry(OpId::new(task.rank, successor)).or_insert(end);
                 *held = run.clock.later(*held, end);
             }
         }

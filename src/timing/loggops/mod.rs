@@ -4,6 +4,7 @@
 //! queued for when its own resources are free, and only that makes it wait.
 
 mod costs;
+mod foresight;
 mod jobs;
 mod stations;
 
@@ -18,10 +19,10 @@ use crate::base::error::Result;
 use crate::base::ids::{OpId, Rank};
 use crate::base::slab::{Handle, Slab};
 use crate::platform::LogGops;
-use crate::protocol::{LINKS, MessageId, RequestId, Step, Task};
-use crate::trace::{Trace, Units, Work};
+use crate::protocol::{MessageId, RequestId, Step, Task};
+use crate::trace::{Trace, Units, Verb, Work};
 
-pub(super) struct LogGopsModel<'m, C: Clock> {
+pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool> {
     parameters: &'m LogGops,
     queue: EventQueue<C, Queued>,
     stations: Stations<C::Time, Job>,
@@ -41,22 +42,24 @@ pub(super) struct LogGopsModel<'m, C: Clock> {
     not_before: FxHashMap<OpId, C::Time>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Flight {
     units: Units,
     eager: bool,
     buffered: bool,
 }
 
-/// A graph's `calc`, or the computation that another task has asked for.
+/// The computation that a task other than a node has asked for.
 #[derive(Clone, Copy)]
 struct Computation {
     task: Task,
-    ns: f64,
+    work: Work,
 }
 
 #[derive(Clone, Copy)]
 enum Job {
+    /// An operation of a graph, which takes its step only when it is served.
+    Node(Task, Verb),
     Compute(Handle<Computation>),
     Send(MessageId),
     Recv(RequestId),
@@ -108,24 +111,25 @@ impl Job {
     #[inline]
     fn need(self) -> Option<Need> {
         match self {
-            Self::Compute(..) => Some(Need::Nothing),
-            Self::Send(_) => Some(Need::Transmit),
+            Self::Node(_, Verb::Calc) | Self::Compute(..) => Some(Need::Nothing),
+            Self::Node(_, Verb::Send) | Self::Send(_) => Some(Need::Transmit),
             Self::Message { .. } => Some(Need::Receive),
-            Self::Recv(_) | Self::Step(_) | Self::Intervention(_) => None,
+            Self::Node(_, Verb::Recv) | Self::Recv(_) | Self::Step(_) | Self::Intervention(_) => None,
         }
     }
 
     /// The order among a rank's jobs that one event releases.
+    #[inline]
     fn precedence(self) -> u8 {
         match self {
-            Self::Send(_) => 0,
-            Self::Recv(_) => 1,
+            Self::Node(_, Verb::Send) => 0,
+            Self::Node(_, Verb::Recv) => 1,
             _ => 2,
         }
     }
 }
 
-impl<'m, C: Clock> LogGopsModel<'m, C> {
+impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
     pub(super) fn new(parameters: &'m LogGops, trace: &Trace) -> Self {
         Self {
             parameters,
@@ -135,7 +139,7 @@ impl<'m, C: Clock> LogGopsModel<'m, C> {
             computations: Slab::default(),
             interventions: Slab::default(),
             released: Vec::new(),
-            has_units: trace.blocks.iter().any(|block| block.graph.as_ref().is_some_and(|it| !it.units.is_empty())),
+            has_units: trace.has_units(),
             launching: true,
             foresees: trace.ranks() >= 1024,
             not_before: FxHashMap::default(),
@@ -143,7 +147,7 @@ impl<'m, C: Clock> LogGopsModel<'m, C> {
     }
 
     /// A rank ends when its last CPU is free.
-    pub(super) fn conclude(&mut self, run: &mut Run<'_, '_, C>) {
+    pub(super) fn conclude(&mut self, run: &mut Run<'_, '_, C, CALM>) {
         for (rank, end) in (0..).zip(&mut run.ends) {
             *end = run.clock.later(*self.stations.clock(rank, Need::Nothing), *end);
         }
@@ -151,9 +155,9 @@ impl<'m, C: Clock> LogGopsModel<'m, C> {
 
     /// The CPU and NIC of a task's operation.
     #[inline]
-    fn units(&self, run: &Run<'_, '_, C>, task: Task) -> Units {
+    fn units(&self, run: &Run<'_, '_, C, CALM>, task: Task) -> Units {
         if self.has_units && task.is_node() {
-            units_of(run.core.trace(), run.core.doing(task))
+            run.core.graph(task.rank).map(|graph| graph.units(task.node().index)).unwrap_or_default()
         } else {
             Units::default()
         }
@@ -161,23 +165,18 @@ impl<'m, C: Clock> LogGopsModel<'m, C> {
 
     /// Keeps a station's CPU busy until `end`.
     #[inline]
-    fn occupy(&mut self, run: &mut Run<'_, '_, C>, rank: Rank, station: StationId, end: C::Time) {
+    fn occupy(&mut self, run: &mut Run<'_, '_, C, CALM>, rank: Rank, station: StationId, end: C::Time) {
         *self.stations.clock(station, Need::Nothing) = end;
         if station != rank {
             run.ends[rank as usize] = run.clock.later(run.ends[rank as usize], end);
         }
     }
 
-    /// Takes a task's steps up to the next that is a job.
-    #[inline]
-    fn next_job(&mut self, run: &mut Run<'_, '_, C>, task: Task) -> Option<Job> {
+    /// Takes the steps of a task that is no node, up to the next that is a job.
+    #[inline(never)]
+    fn next_job(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task) -> Option<Job> {
         while run.core.stopped().is_none() {
-            let op = |run: &Run<'_, '_, C>| run.core.doing(task);
-            let mut computing = |run: &Run<'_, '_, C>, ns: f64| {
-                Some(Job::Compute(
-                    self.computations.insert(Computation { task, ns: ns * run.core.policy.stretch(op(run)) }),
-                ))
-            };
+            let op = |run: &Run<'_, '_, C, CALM>| run.core.doing(task);
             match run.core.step(task) {
                 Step::Idle => break,
                 Step::Ended => {
@@ -187,16 +186,15 @@ impl<'m, C: Clock> LogGopsModel<'m, C> {
                 }
                 Step::Send(id) => return Some(Job::Send(id)),
                 Step::Recv(id) => return Some(Job::Recv(id)),
-                Step::Work(Work::Time(ns)) => return computing(run, ns * self.parameters.time_scale),
-                Step::Work(Work::Flops(flops)) => return computing(run, flops / self.parameters.speed),
                 Step::Work(Work::Sleep(ns)) | Step::Collect(ns) => {
                     let end = run.after(ns, Cost::Sleep, op(run));
                     run.spend(task.rank, op(run), Cost::Sleep, run.now, end);
                     self.queue.push(end, Queued::at(task.rank, Job::Step(task)));
                     break;
                 }
+                Step::Work(work) => return Some(Job::Compute(self.computations.insert(Computation { task, work }))),
                 Step::Transfer(id) => self.matched(run, id, None),
-                Step::Poll(_) | Step::Polled(..) => {}
+                Step::Done | Step::Poll(_) | Step::Polled(..) => {}
                 Step::Think => {
                     let now = C::ns(run.now).max(C::ns(*self.stations.clock(task.rank, Need::Nothing)));
                     if !run.core.think(task, Some(now)) {
@@ -208,39 +206,19 @@ impl<'m, C: Clock> LogGopsModel<'m, C> {
         None
     }
 
-    fn release_all(&mut self, run: &mut Run<'_, '_, C>) {
+    #[inline(never)]
+    fn release_all(&mut self, run: &mut Run<'_, '_, C, CALM>) {
         let mut released = std::mem::take(&mut self.released);
-        released.sort_by_key(|(task, job)| (task.rank, job.precedence()));
-        released.drain(..).for_each(|(task, job)| self.release(run, task, job));
+        let order = |(task, job): &(Task, Job)| (task.rank, job.precedence());
+        released.sort_by_key(order);
+        released.iter().for_each(|&(task, job)| self.release(run, task, job));
+        released.clear();
         self.released = released;
     }
 
-    /// Fetches into the cache, link by link, what the next events will need.
-    #[inline]
-    fn foresee(&mut self, run: &Run<'_, '_, C>) {
-        const SPACING: usize = 2;
-        let upcoming = self.queue.upcoming(SPACING * LINKS);
-        macro_rules! links {
-            ($($link:literal)*) => {$(
-                if let Some(&Entry { event, .. }) = upcoming.get(SPACING * (LINKS - $link) - 1) {
-                    self.stations.foresee(event.station(), event.job.need(), $link);
-                    match event.job {
-                        Job::Compute(id) if $link == 0 => self.computations.prefetch(id.index()),
-                        Job::Compute(id) => _ = run.core.foresee_node(self.computations[id].task, usize::saturating_sub($link, 2)),
-                        Job::Send(id) => _ = run.core.foresee_send(id, $link),
-                        Job::Recv(id) => run.core.foresee_recv(id, $link),
-                        Job::Message { id, .. } => _ = run.core.foresee_delivery(id, $link),
-                        _ => {}
-                    }
-                }
-            )*};
-        }
-        links!(0 1 2 3 4 5);
-    }
-
     /// Gives a released job its ticket, and queues it for when its resources are free.
-    #[inline]
-    fn release(&mut self, run: &mut Run<'_, '_, C>, task: Task, job: Job) {
+    #[inline(always)]
+    fn release(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, job: Job) {
         let station = self.stations.find(task.rank, self.units(run, task));
         let ticket = self.queue.ticket();
         let mut earliest = run.now;
@@ -264,8 +242,8 @@ impl<'m, C: Clock> LogGopsModel<'m, C> {
     }
 
     /// Has a job wait for its resources, in their line if it can.
-    #[inline]
-    fn wait(&mut self, run: &mut Run<'_, '_, C>, ticket: Ticket, mut queued: Queued, need: Need) {
+    #[inline(always)]
+    fn wait(&mut self, run: &mut Run<'_, '_, C, CALM>, ticket: Ticket, mut queued: Queued, need: Need) {
         if !queued.leads() {
             match self.stations.join(queued.station(), need, ticket, queued.job) {
                 Joined::InLine => return,
@@ -278,48 +256,54 @@ impl<'m, C: Clock> LogGopsModel<'m, C> {
     }
 
     /// Serves a job if its resources are free.
-    #[inline]
-    fn contend(&mut self, run: &mut Run<'_, '_, C>, ticket: Ticket, queued: Queued) -> Result<()> {
-        let (job, station) = (queued.job, queued.station());
-        let Some(need) = job.need() else {
-            return self.serve(run, ticket, job, station);
-        };
-        let free = self.stations.free(run.clock, station, need);
-        if run.clock.is_after(free, run.now) {
+    #[inline(always)]
+    fn contend(&mut self, run: &mut Run<'_, '_, C, CALM>, mut ticket: Ticket, mut queued: Queued) -> Result<()> {
+        let station = queued.station();
+        loop {
+            let need = queued.job.need();
+            let is_free = need.is_none_or(|need| {
+                let free = self.stations.free(run.clock, station, need);
+                !run.clock.is_after(free, run.now)
+            });
+            if is_free && let Some(next) = self.serve(run, queued.job, station)? {
+                queued.job = next;
+                continue;
+            }
+            let Some(need) = need else { return Ok(()) };
+            if is_free {
+                let next = queued.leads().then(|| self.stations.next_leader(station, need)).flatten();
+                let Some(next) = next else { return Ok(()) };
+                (ticket, queued.job) = next;
+            }
             self.wait(run, ticket, queued, need);
             return Ok(());
         }
-        self.serve(run, ticket, job, station)?;
-        if queued.leads()
-            && let Some((ticket, job)) = self.stations.next_leader(station, need)
-        {
-            self.wait(run, ticket, Queued { job, ..queued }, need);
-        }
-        Ok(())
     }
 }
 
-fn units_of(trace: &Trace, op: OpId) -> Units {
-    let position = trace.extents[op.rank as usize].start + op.index;
-    let units = trace.block(op.rank).graph.as_ref().and_then(|graph| graph.units.get(position as usize));
-    units.copied().unwrap_or_default()
-}
-
-impl<C: Clock> Model<C> for LogGopsModel<'_, C> {
-    #[inline]
-    fn react(&mut self, run: &mut Run<'_, '_, C>) -> Result<()> {
-        self.match_all(run, None);
+impl<C: Clock, const CALM: bool> Model<C, CALM> for LogGopsModel<'_, C, CALM> {
+    #[inline(always)]
+    fn react(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<()> {
+        if run.core.has_offers() {
+            self.match_all(run, None);
+        }
         while let Some(task) = run.core.next_ready() {
             // At the start ranks come in order, so each one's jobs can be queued as the next comes.
             if self.launching && self.released.last().is_some_and(|(last, _)| last.rank != task.rank) {
                 self.release_all(run);
             }
-            // A graph's main task only releases its roots and ends, which need not wait their turn
-            // unless another job is to follow.
-            let trace = run.core.trace();
-            let is_prompt = task.is_node() || trace.jobs.is_empty() && trace.block(task.rank).graph.is_some();
-            let job = if is_prompt { self.next_job(run, task) } else { Some(Job::Step(task)) };
-            self.released.extend(job.map(|job| (task, job)));
+            if task.is_node() {
+                if let Some(verb) = run.core.begin_node(task) {
+                    self.released.push((task, Job::Node(task, verb)));
+                }
+            } else if run.core.graph(task.rank).is_some() && run.core.trace().jobs.is_empty() {
+                // A graph's main task only releases its roots and ends, which need not wait their turn
+                // unless another job is to follow.
+                let job = self.next_job(run, task);
+                self.released.extend(job.map(|job| (task, job)));
+            } else {
+                self.released.push((task, Job::Step(task)));
+            }
         }
         self.launching = false;
         if !self.released.is_empty() {
@@ -328,17 +312,18 @@ impl<C: Clock> Model<C> for LogGopsModel<'_, C> {
         Ok(())
     }
 
-    #[inline]
-    fn advance(&mut self, run: &mut Run<'_, '_, C>) -> Result<bool> {
+    #[inline(always)]
+    fn advance(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<bool> {
         let Some(Entry { time, mut ticket, mut event }) = self.queue.pop() else {
             return Ok(false);
         };
         if self.foresees {
             self.foresee(run);
         }
+        debug_assert!(C::ns(time) >= C::ns(run.now), "time never runs backwards");
         run.clock.follows(run.now, time);
         run.now = time;
-        if let Job::Message { delayed: delayed @ true, .. } = &mut event.job {
+        if !CALM && let Job::Message { delayed: delayed @ true, .. } = &mut event.job {
             (*delayed, ticket) = (false, self.queue.ticket());
         }
         self.contend(run, ticket, event).map(|()| true)

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::base::ids::Rank;
 use crate::base::prefetch::prefetch;
-use crate::base::slab::{Handle, Slab};
+use crate::base::slab::per_rank;
 use crate::timing::Clock;
 use crate::timing::queue::Ticket;
 use crate::trace::Units;
@@ -24,27 +24,33 @@ pub(super) enum Need {
     Receive,
 }
 
-struct Station<T, J> {
+#[derive(Clone, Copy)]
+struct Station<T> {
     /// When its CPU, its NIC's transmitter and its NIC's receiver are next free, by [`Need`]. A CPU's
     /// clock is kept by its station with NIC 0, and a NIC's by its station with CPU 0.
     free: [T; 3],
-    /// The stations that keep its CPU's and its NIC's clocks.
-    keepers: [StationId; 2],
-    lines: [Line<J>; 3],
+    lines: [Line; 3],
 }
 
-struct Line<J> {
+#[derive(Clone, Copy)]
+struct Line {
     /// The ticket of its last job, or 0 if it has no leader.
     last_ticket: Ticket,
-    /// The last job behind the leader. Its `next` is the first.
-    last: Option<Handle<Waiting<J>>>,
+    /// The first job behind the leader, or [`NONE`]; and if there is one, the last.
+    first: u32,
+    last: u32,
 }
 
+#[derive(Clone, Copy)]
 struct Waiting<J> {
     ticket: Ticket,
     job: J,
-    next: Option<Handle<Waiting<J>>>,
+    /// The next in its line or, for a vacant place, the next vacant one.
+    next: u32,
 }
+
+/// Past the end of `Stations::waiting`.
+const NONE: u32 = u32::MAX;
 
 /// Where a job that must wait has gone.
 pub(super) enum Joined {
@@ -55,26 +61,30 @@ pub(super) enum Joined {
 }
 
 pub(super) struct Stations<T, J> {
-    all: Vec<Station<T, J>>,
+    ranks: u32,
+    all: Vec<Station<T>>,
     /// The stations other than each rank's first, made when first used.
     further: FxHashMap<(Rank, u8, u8), StationId>,
-    waiting: Slab<Waiting<J>>,
+    /// For each of those, the stations that keep its CPU's and its NIC's clocks.
+    keepers: Vec<[StationId; 2]>,
+    waiting: Vec<Waiting<J>>,
+    vacant: u32,
 }
 
-impl<T: Copy + Default, J: Copy> Stations<T, J> {
+impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
     pub(super) fn new(ranks: u32, room: usize) -> Self {
-        let mut waiting = Slab::default();
-        waiting.reserve(room);
-        let all = (0..ranks).map(|rank| Self::idle([rank; 2])).collect();
-        Self { all, further: FxHashMap::default(), waiting }
+        Self {
+            ranks,
+            all: per_rank(ranks, |_| Self::idle()),
+            further: FxHashMap::default(),
+            keepers: Vec::new(),
+            waiting: Vec::with_capacity(room),
+            vacant: NONE,
+        }
     }
 
-    fn idle(keepers: [StationId; 2]) -> Station<T, J> {
-        Station {
-            free: [T::default(); 3],
-            keepers,
-            lines: std::array::from_fn(|_| Line { last_ticket: 0, last: None }),
-        }
+    fn idle() -> Station<T> {
+        Station { free: [T::default(); 3], lines: [Line { last_ticket: 0, first: NONE, last: NONE }; 3] }
     }
 
     #[inline]
@@ -89,26 +99,31 @@ impl<T: Copy + Default, J: Copy> Stations<T, J> {
         let keepers = [Units { nic: 0, ..units }, Units { cpu: 0, ..units }]
             .map(|keeper| (keeper != units).then(|| self.find(rank, keeper)));
         let id = self.all.len() as StationId;
-        self.all.push(Self::idle(keepers.map(|keeper| keeper.unwrap_or(id))));
+        self.all.push(Self::idle());
+        self.keepers.push(keepers.map(|keeper| keeper.unwrap_or(id)));
         self.further.insert((rank, units.cpu, units.nic), id);
         id
     }
 
     /// The clock of the station's CPU, transmitter or receiver.
-    #[inline]
+    #[inline(always)]
     pub(super) fn clock(&mut self, id: StationId, of: Need) -> &mut T {
-        let keeper = self.all[id as usize].keepers[usize::from(of != Need::Nothing)];
+        let further = id.checked_sub(self.ranks).map(|further| self.keepers[further as usize]);
+        let keeper = further.map_or(id, |keepers| keepers[usize::from(of != Need::Nothing)]);
         &mut self.all[keeper as usize].free[of as usize]
     }
 
     /// When all that a job needs is free.
-    #[inline]
+    #[inline(always)]
     pub(super) fn free<C: Clock<Time = T>>(&mut self, clock: &mut C, id: StationId, need: Need) -> T {
-        let cpu = *self.clock(id, Need::Nothing);
-        if need == Need::Nothing { cpu } else { clock.later(cpu, *self.clock(id, need)) }
+        let [cpu, other] = match &self.all[id as usize] {
+            own if id < self.ranks => [own.free[Need::Nothing as usize], own.free[need as usize]],
+            _ => [*self.clock(id, Need::Nothing), *self.clock(id, need)],
+        };
+        clock.later(cpu, other)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn join(&mut self, id: StationId, need: Need, ticket: Ticket, job: J) -> Joined {
         let line = &mut self.all[id as usize].lines[need as usize];
         if ticket < line.last_ticket {
@@ -117,40 +132,42 @@ impl<T: Copy + Default, J: Copy> Stations<T, J> {
         if std::mem::replace(&mut line.last_ticket, ticket) == 0 {
             return Joined::AsLeader;
         }
-        let new = self.waiting.insert(Waiting { ticket, job, next: None });
-        let first = line.last.replace(new).and_then(|last| self.waiting[last].next.replace(new));
-        self.waiting[new].next = first.or(Some(new));
+        let (mut new, waiting) = (self.vacant, Waiting { ticket, job, next: NONE });
+        match self.waiting.get_mut(new as usize) {
+            Some(vacant) => self.vacant = std::mem::replace(vacant, waiting).next,
+            None => {
+                new = self.waiting.len() as u32;
+                self.waiting.push(waiting);
+            }
+        }
+        match std::mem::replace(&mut line.last, new) {
+            _ if line.first == NONE => line.first = new,
+            last => self.waiting[last as usize].next = new,
+        }
         Joined::InLine
     }
 
-    /// Fetches into the cache a station, then the last in the job's line, and then the first.
-    #[inline(always)]
-    pub(super) fn foresee(&self, id: StationId, need: Option<Need>, link: usize) -> Option<()> {
-        let station = &self.all[id as usize];
-        match link {
-            0 => prefetch(need.and(Some(station))),
-            1 => self.waiting.prefetch(station.lines[need? as usize].last?.index()),
-            2 => self.waiting.prefetch(self.waiting[station.lines[need? as usize].last?].next?.index()),
-            _ => {}
-        }
-        None
-    }
-
     /// The leader has been served: gives the next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_leader(&mut self, id: StationId, need: Need) -> Option<(Ticket, J)> {
         let line = &mut self.all[id as usize].lines[need as usize];
-        let Some(last) = line.last else {
+        let Some(first) = self.waiting.get_mut(line.first as usize) else {
             line.last_ticket = 0;
             return None;
         };
-        let first = self.waiting[last].next?;
-        let Waiting { ticket, job, next } = self.waiting[first];
-        self.waiting[last].next = next;
-        self.waiting.remove(first);
-        if first == last {
-            line.last = None;
-        }
-        Some((ticket, job))
+        (line.first, first.next, self.vacant) = (first.next, self.vacant, line.first);
+        Some((first.ticket, first.job))
+    }
+
+    /// Fetches a station into the cache.
+    #[inline(always)]
+    pub(super) fn foresee(&self, id: StationId) {
+        prefetch(self.all.get(id as usize));
+    }
+
+    /// Fetches the next leader of one of its lines.
+    #[inline(always)]
+    pub(super) fn foresee_line(&self, id: StationId, need: Need) {
+        prefetch(self.waiting.get(self.all[id as usize].lines[need as usize].first as usize));
     }
 }

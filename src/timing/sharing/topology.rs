@@ -21,7 +21,7 @@ pub(super) const NONE: u32 = u32::MAX;
 pub(super) const CLEARLY: f64 = 1.0 + 1e-12;
 
 /// A route that [`super::Sharing::add_route`] has taken in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct RouteId(u32);
 
 #[derive(Clone, Copy)]

@@ -1,0 +1,84 @@
+//! What the matcher keeps of sends, receives and mailboxes.
+
+use super::Envelope;
+use super::chain::{Ends, Link, Linked};
+use super::index::Index;
+use crate::base::ids::Rank;
+
+// The lists that a send is in.
+pub(super) const LANE: usize = 0;
+pub(super) const CHANNEL: usize = 1;
+pub(super) const SENDS: usize = 2;
+/// The one list that a receive is in: its mailbox's.
+pub(super) const POSTED: usize = 0;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Send {
+    pub(super) to: Rank,
+    pub(super) envelope: Envelope,
+    pub(super) id: u64,
+    /// Its place among arrivals, or 0 while it is on its way.
+    pub(super) arrival: u64,
+    pub(super) links: [Link; 3],
+    /// For its lane and its channel: it has arrived, and so has everything before it.
+    pub(super) in_turn: [bool; 2],
+    pub(super) refused: bool,
+    pub(super) pending: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+pub(super) struct Recv {
+    pub(super) at: Rank,
+    pub(super) pattern: Envelope,
+    pub(super) link: Link,
+    pub(super) probe: bool,
+    pub(super) pinned: bool,
+    pub(super) pending: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Mailbox {
+    pub(super) sends: Ends,
+    pub(super) recvs: Ends,
+    pub(super) send_count: u32,
+    pub(super) recv_count: u32,
+    /// Messages that arrived ahead of their channel and that nothing has refused yet.
+    pub(super) overtakers: u32,
+    pub(super) index: Option<Box<Index>>,
+}
+
+const _: () = assert!(size_of::<Send>() == 64 && size_of::<Recv>() == 32 && size_of::<Mailbox>() <= 40);
+
+impl Linked for Send {
+    #[inline(always)]
+    fn link(&self, chain: usize) -> Link {
+        self.links[chain]
+    }
+
+    #[inline(always)]
+    fn link_mut(&mut self, chain: usize) -> &mut Link {
+        &mut self.links[chain]
+    }
+}
+
+impl Linked for Recv {
+    #[inline(always)]
+    fn link(&self, _: usize) -> Link {
+        self.link
+    }
+
+    #[inline(always)]
+    fn link_mut(&mut self, _: usize) -> &mut Link {
+        &mut self.link
+    }
+}
+
+impl Mailbox {
+    /// Drops the index once there is nothing left in it.
+    pub(super) fn tidy(&mut self) {
+        if self.send_count + self.recv_count == 0 {
+            self.index = None;
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Where a rank keeps its requests until a wait or test ends them. Each slot is a queue.
+
+use super::records::{Fate, NO_REQUEST};
+use super::{Core, Policy, Request, RequestId};
+use crate::base::ids::{Rank, Slot};
+use crate::base::slab::place;
+
+/// One rank's slots.
+#[derive(Default)]
+pub(super) struct Slots {
+    /// Each one's oldest and newest request, by index.
+    ends: Vec<[u32; 2]>,
+    /// The requests in them all.
+    open: u32,
+}
+
+impl<P: Policy> Core<'_, P> {
+    /// Puts a request at the back of a slot.
+    #[inline]
+    pub(super) fn keep(&mut self, id: RequestId, slot: Slot) {
+        let request = &mut self.requests[id];
+        (request.fate, request.slot, request.next) = (Fate::Kept, slot, NO_REQUEST);
+        let slots = place(&mut self.slots, request.owner.rank);
+        while slots.ends.len() <= slot as usize {
+            slots.ends.push([NO_REQUEST; 2]);
+        }
+        slots.open += 1;
+        let [oldest, newest] = &mut slots.ends[slot as usize];
+        let before = std::mem::replace(newest, id.index());
+        if *oldest == NO_REQUEST {
+            *oldest = id.index();
+        } else {
+            let before = self.requests.handle(before);
+            self.requests[before].next = id.index();
+        }
+    }
+
+    /// The requests in a slot, oldest first.
+    #[inline]
+    pub(super) fn kept(&self, rank: Rank, slot: Slot) -> impl Iterator<Item = RequestId> {
+        let handle = |index| (index != NO_REQUEST).then(|| self.requests.handle(index));
+        let ends = self.slots.get(rank as usize).and_then(|slots| slots.ends.get(slot as usize));
+        std::iter::successors(ends.and_then(|ends| handle(ends[0])), move |&id| handle(self.requests[id].next))
+    }
+
+    /// A number above all of the rank's slots that hold a request.
+    #[inline]
+    pub(super) fn slots_in_use(&self, rank: Rank) -> Slot {
+        self.slots.get(rank as usize).filter(|slots| slots.open > 0).map_or(0, |slots| slots.ends.len() as Slot)
+    }
+
+    /// Forgets all of the rank's slots, whose requests have been taken or dropped.
+    #[inline]
+    pub(super) fn clear_slots(&mut self, rank: Rank) {
+        if let Some(slots) = self.slots.get_mut(rank as usize) {
+            slots.ends.clear();
+            slots.open = 0;
+        }
+    }
+
+    /// Takes the oldest request out of a slot.
+    #[inline(always)]
+    pub(super) fn take_oldest(&mut self, rank: Rank, slot: Slot) -> Option<RequestId> {
+        let slots = self.slots.get_mut(rank as usize)?;
+        let [oldest, _] = slots.ends.get_mut(slot as usize).filter(|ends| ends[0] != NO_REQUEST)?;
+        let id = self.requests.handle(*oldest);
+        *oldest = self.requests[id].next;
+        slots.open -= 1;
+        Some(id)
+    }
+
+    /// Takes a request out of its slot, wherever it stands there.
+    pub(super) fn take(&mut self, id: RequestId) {
+        let Request { owner, slot, next, .. } = self.requests[id];
+        let Some(before) = self.kept(owner.rank, slot).take_while(|&older| older != id).last() else {
+            self.take_oldest(owner.rank, slot);
+            return;
+        };
+        self.requests[before].next = next;
+        let slots = &mut self.slots[owner.rank as usize];
+        slots.open -= 1;
+        if next == NO_REQUEST {
+            slots.ends[slot as usize][1] = before.index();
+        }
+    }
+}

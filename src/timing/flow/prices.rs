@@ -1,0 +1,106 @@
+//! What the model remembers of the machine: each route that has been used, and what recent messages cost.
+
+use rustc_hash::FxHashMap;
+
+use crate::base::error::Result;
+use crate::base::ids::Rank;
+use crate::platform::network::{Network, Route, RouteCosts, Terms};
+use crate::timing::sharing::{RouteId, Sharing};
+
+/// A route that is known to the solver.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Way {
+    pub(super) id: RouteId,
+    /// Its place in `tariffs`.
+    tariff: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Tariff {
+    costs: RouteCosts,
+    /// The share of a flow that has the route to itself.
+    alone: f64,
+}
+
+/// The terms of a size under a tariff.
+#[derive(Clone, Copy)]
+struct Quote {
+    tariff: u32,
+    bytes: u64,
+    terms: Terms,
+}
+
+/// Programs send a few sizes again and again. This many bits of a hash find a quote's place.
+const QUOTE_BITS: u32 = 7;
+
+pub(super) struct Prices<'n> {
+    network: &'n dyn Network,
+    /// By the network's route key.
+    ways: FxHashMap<u64, Way>,
+    /// Likewise, and kept for observers only.
+    routes: FxHashMap<u64, Route>,
+    /// Millions of routes have only a few of these among them.
+    tariffs: Vec<Tariff>,
+    tariffs_by_bits: FxHashMap<[u64; 3], u32>,
+    quotes: Box<[Option<Quote>; 1 << QUOTE_BITS]>,
+}
+
+impl<'n> Prices<'n> {
+    pub(super) fn new(network: &'n dyn Network) -> Self {
+        Self {
+            network,
+            ways: FxHashMap::default(),
+            routes: FxHashMap::default(),
+            tariffs: Vec::new(),
+            tariffs_by_bits: FxHashMap::default(),
+            quotes: Box::new([None; _]),
+        }
+    }
+
+    /// The way between two ranks, which `sharing` is told of if it is new. With `keep`, [`Self::route`] gives it later.
+    #[inline(always)]
+    pub(super) fn way(&mut self, from: Rank, to: Rank, sharing: &mut Sharing, keep: bool) -> Result<Way> {
+        let key = self.network.route_key(from, to);
+        match self.ways.get(&key) {
+            Some(&way) => Ok(way),
+            None => Ok(self.learn(key, self.network.route(from, to)?, sharing, keep)),
+        }
+    }
+
+    #[inline(never)]
+    fn learn(&mut self, key: u64, route: Route, sharing: &mut Sharing, keep: bool) -> Way {
+        let costs = route.costs;
+        let alone = route.loads.iter().map(|load| load.bandwidth / load.weight).fold(route.cap, f64::min);
+        let bits = [costs.latency.to_bits(), costs.class, alone.to_bits()];
+        let tariff = *self.tariffs_by_bits.entry(bits).or_insert_with(|| {
+            self.tariffs.push(Tariff { costs, alone });
+            self.tariffs.len() as u32 - 1
+        });
+        let way = Way { id: sharing.add_route(&route), tariff };
+        self.ways.insert(key, way);
+        self.routes.extend(keep.then_some((key, route)));
+        way
+    }
+
+    pub(super) fn route(&self, from: Rank, to: Rank) -> &Route {
+        &self.routes[&self.network.route_key(from, to)]
+    }
+
+    /// The share of a flow that has the way to itself.
+    #[inline(always)]
+    pub(super) fn alone(&self, way: Way) -> f64 {
+        self.tariffs[way.tariff as usize].alone
+    }
+
+    #[inline(always)]
+    pub(super) fn terms(&mut self, Way { tariff, .. }: Way, bytes: u64) -> &Terms {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        let hash = (bytes ^ u64::from(tariff) << 40).wrapping_mul(GOLDEN_RATIO);
+        let place = &mut self.quotes[(hash >> (u64::BITS - QUOTE_BITS)) as usize];
+        if place.as_ref().is_some_and(|quote| (quote.tariff, quote.bytes) != (tariff, bytes)) {
+            *place = None;
+        }
+        let terms = || self.network.terms(self.tariffs[tariff as usize].costs, bytes);
+        &place.get_or_insert_with(|| Quote { tariff, bytes, terms: terms() }).terms
+    }
+}
