@@ -176,7 +176,7 @@ impl PlacedCluster {
             return 0.0;
         };
         let (cable, ports) = (bandwidth.unwrap_or(self.capacity(Locality::None)), loads.len());
-        fabric.walk(from, to, Routing::Minimal, &mut |step| {
+        fabric.walk(from, to, Routing::Minimal, |step| {
             if let Step::Trunk { number, down, width } = step {
                 loads.push(Load { link: link_id(TRUNK, number, down), bandwidth: cable * width as f64, weight: 1.0 });
             }

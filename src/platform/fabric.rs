@@ -118,7 +118,8 @@ impl Fabric {
     }
 
     /// Gives each step from one host to another.
-    pub(crate) fn walk(&self, from: u64, to: u64, routing: Routing, step: &mut dyn FnMut(Step)) {
+    pub(crate) fn walk(&self, from: u64, to: u64, routing: Routing, mut step: impl FnMut(Step)) {
+        let step = &mut step;
         step(Step::Visit(from));
         match self {
             Self::Torus(sides) => walk_torus(sides, from, to, routing, step),
@@ -129,15 +130,20 @@ impl Fabric {
 }
 
 /// Corrects one dimension after another, the shorter way round.
-fn walk_torus(sides: &[u64], from: u64, to: u64, routing: Routing, step: &mut dyn FnMut(Step)) {
-    let (mut here, mut stride) = (from, 1);
+fn walk_torus(sides: &[u64], from: u64, to: u64, routing: Routing, step: &mut impl FnMut(Step)) {
+    let (mut here, mut stride, mut rest) = (from, 1, [from, to]);
     for (dimension, &side) in sides.iter().enumerate() {
-        let (mut x, y) = (here / stride % side, to / stride % side);
+        let [mut x, y] = rest.map(|host| host % side);
+        rest = rest.map(|host| host / side);
         // SimGrid breaks this one tie downwards, and all others upwards.
         let odd_tie = routing != Routing::Minimal && side % 2 == 0 && x == side / 2 && y == 0;
-        let down = odd_tie || (y + side - x) % side > side / 2;
+        let down = odd_tie || (if y < x { y + side - x } else { y - x }) > side / 2;
         while x != y {
-            let next_x = (if down { x + side - 1 } else { x + 1 }) % side;
+            let next_x = match down {
+                true => x.checked_sub(1).unwrap_or(side - 1),
+                false if x + 1 == side => 0,
+                false => x + 1,
+            };
             let next = here - x * stride + next_x * stride;
             let owner = if down { next } else { here };
             step(Step::Trunk { number: owner * sides.len() as u64 + dimension as u64, down, width: 1 });
@@ -148,56 +154,77 @@ fn walk_torus(sides: &[u64], from: u64, to: u64, routing: Routing, step: &mut dy
     }
 }
 
-/// How many values a digit of a fat tree's node takes at `level`.
-fn radix(tiers: &[Tier], level: usize, digit: usize) -> u64 {
-    if digit < level { tiers[digit].parents } else { tiers[digit].children }
-}
-
 /// The nodes at one level of a fat tree.
 fn width(tiers: &[Tier], level: usize) -> u64 {
-    product((0..tiers.len()).map(|digit| radix(tiers, level, digit)))
+    let (below, above) = tiers.split_at(level);
+    product(below.iter().map(|tier| tier.parents).chain(above.iter().map(|tier| tier.children)))
+}
+
+/// A route at one level of a fat tree. The level's nodes come in *pods*, each of which has the same hosts below it.
+#[derive(Clone, Copy)]
+struct Climb {
+    /// The numbers of the level's first node, and of the first link up from it.
+    first_node: u64,
+    first_link: u64,
+    pod_size: u64,
+    /// The pods above the source and above the target.
+    pods: [u64; 2],
+    /// The route's place in either pod.
+    place: u64,
+    /// What is left of the target's index, which chooses the way up.
+    spread: u64,
+    /// The source's index, which chooses among parallel cables on the way down.
+    source: u64,
 }
 
 /// Climbs by the target's index (d-mod-k routing) until the target is below, then descends.
-fn walk_tree(tiers: &[Tier], from: u64, to: u64, routing: Routing, step: &mut dyn FnMut(Step)) {
-    type Digits = [u64; MAX_DIMENSIONS];
-    let digits_of = |mut host: u64| {
-        let mut digits = Digits::default();
-        for (digit, tier) in digits.iter_mut().zip(tiers) {
-            (*digit, host) = (host % tier.children, host / tier.children);
-        }
-        digits
-    };
-    let index =
-        |level, digits: &Digits| (0..tiers.len()).rfold(0, |sum, at| sum * radix(tiers, level, at) + digits[at]);
-    let visit = |level, digits: &Digits| {
-        Step::Visit((0..level).map(|lower| width(tiers, lower)).sum::<u64>() + index(level, digits))
-    };
-    let link = |level: usize, child: &Digits, parent, cable, down| {
-        let below: u64 = (0..level).map(|at| width(tiers, at) * tiers[at].parents * tiers[at].cables).sum();
-        let number = below + (index(level, child) * tiers[level].parents + parent) * tiers[level].cables + cable;
-        if level == 0 { Step::Access { number, down } } else { Step::Trunk { number, down, width: 1 } }
-    };
+fn walk_tree(tiers: &[Tier], from: u64, to: u64, routing: Routing, step: &mut impl FnMut(Step)) {
     let shift = if let Routing::SimGrid { earlier_hosts } = routing { earlier_hosts } else { 0 };
-    let (mut here, target, mut level, mut spread) = (digits_of(from), digits_of(to), 0, to + shift);
-    while level == 0 || here[level..] != target[level..] {
-        let Tier { parents, cables, .. } = tiers[level];
-        let port = spread % (parents * cables);
-        step(link(level, &here, port % parents, port / parents, false));
-        (here[level], spread) = (port % parents, spread / parents);
-        level += 1;
-        step(visit(level, &here));
+    let (spread, source) = (to + shift, from + shift);
+    let hosts = Climb { first_node: 0, first_link: 0, pod_size: 1, pods: [from, to], place: 0, spread, source };
+    hosts.cross(tiers, routing, step);
+}
+
+impl Climb {
+    /// Goes up over the first of `tiers`, on through the others as far as need be, and down over it again.
+    /// Gives the port that the switch above takes down.
+    fn cross(self, tiers: &[Tier], routing: Routing, step: &mut impl FnMut(Step)) -> u64 {
+        let Tier { children, parents, cables } = tiers[0];
+        let nodes = self.pod_size * tiers.iter().map(|tier| tier.children).product::<u64>();
+        let (parent, child) = (self.spread % parents, self.pods[1] % children);
+        let above = Self {
+            first_node: self.first_node + nodes,
+            first_link: self.first_link + nodes * parents * cables,
+            pod_size: self.pod_size * parents,
+            pods: self.pods.map(|pod| pod / children),
+            place: self.place + self.pod_size * parent,
+            spread: self.spread / parents,
+            source: self.source,
+        };
+        let link = |end, cable, down| {
+            let number = self.first_link + (self.index(end) * parents + parent) * cables + cable;
+            if self.first_node == 0 { Step::Access { number, down } } else { Step::Trunk { number, down, width: 1 } }
+        };
+        let cable_for = |choice: u64| if cables > 1 { choice % cables } else { 0 };
+        step(link(0, cable_for(above.spread), false));
+        step(Step::Visit(above.first_node + above.index(0)));
+        let mut cable = cable_for(self.source);
+        if above.pods[0] != above.pods[1] {
+            let port = above.cross(&tiers[1..], routing, step);
+            // SimGrid goes on scanning ports from where the switch above left off.
+            if routing != Routing::Minimal && cables > 1 {
+                let scanned = port.checked_sub(child).map_or(0, |past| past / children + 1);
+                cable = if scanned < cables { scanned } else { cable };
+            }
+        }
+        step(link(1, cable, true));
+        step(Step::Visit(self.first_node + self.index(1)));
+        cable * children + child
     }
-    let mut last_port = None;
-    for level in (0..level).rev() {
-        let (Tier { children, cables, .. }, child) = (tiers[level], target[level]);
-        // SimGrid goes on scanning ports from where the switch above left off.
-        let scanned = last_port.map(|port: u64| port.checked_sub(child).map_or(0, |past| past / children + 1));
-        let cable = scanned.filter(|&cable| cable < cables).unwrap_or((from + shift) % cables);
-        last_port = (routing != Routing::Minimal).then_some(cable * children + child);
-        let parent = std::mem::replace(&mut here[level], child);
-        step(link(level, &here, parent, cable, true));
-        step(visit(level, &here));
+
+    /// The index within the level of the route's node above one of its ends.
+    fn index(&self, end: usize) -> u64 {
+        self.pods[end] * self.pod_size + self.place
     }
 }
 
@@ -218,7 +245,7 @@ impl Dragonfly {
         [group, other / self.blades % self.chassis, other % self.blades]
     }
 
-    fn walk(&self, from: u64, to: u64, routing: Routing, step: &mut dyn FnMut(Step)) {
+    fn walk(&self, from: u64, to: u64, routing: Routing, step: &mut impl FnMut(Step)) {
         let hosts = self.groups * self.chassis * self.blades * self.hosts;
         let index = |[group, chassis, blade]: Router| (group * self.chassis + chassis) * self.blades + blade;
         let (mut here, target) = (self.router_of(from), self.router_of(to));
@@ -268,7 +295,7 @@ mod tests {
 
     fn steps(fabric: &Fabric, from: u64, to: u64, routing: Routing) -> Vec<Step> {
         let mut steps = Vec::new();
-        fabric.walk(from, to, routing, &mut |step| steps.push(step));
+        fabric.walk(from, to, routing, |step| steps.push(step));
         steps
     }
 

@@ -21,6 +21,8 @@ use crate::platform::placement::Placement;
 const HEADER_BYTES: u64 = 16;
 /// The part of a flow's share that its acknowledgements take on the way back.
 const CROSSTRAFFIC: f64 = 0.05;
+/// Few routes have more links than this, there and back.
+const USUAL_HOPS: usize = 32;
 
 struct PlacedSimGrid {
     zones: Arc<Zones>,
@@ -163,6 +165,19 @@ impl PlacedSimGrid {
     }
 }
 
+/// Leaves one load for each link, with the sum of its weights.
+fn merge_repeats(loads: &mut Vec<Load>) {
+    let is_repeat = |place: usize| loads[..place].iter().any(|earlier| earlier.link == loads[place].link);
+    if loads.len() <= USUAL_HOPS && !(1..loads.len()).any(is_repeat) {
+        return;
+    }
+    loads.sort_by_key(|load| load.link);
+    loads.dedup_by(|later, first| {
+        first.weight += if later.link == first.link { later.weight } else { 0.0 };
+        later.link == first.link
+    });
+}
+
 impl Network for PlacedSimGrid {
     fn route_key(&self, from: Rank, to: Rank) -> u64 {
         u64::from(self.ranks[from as usize].0) << 32 | u64::from(self.ranks[to as usize].0)
@@ -171,28 +186,33 @@ impl Network for PlacedSimGrid {
     fn route(&self, from: Rank, to: Rank) -> Result<Route> {
         let class = self.class(from, to);
         let (from, to) = (self.ranks[from as usize].0, self.ranks[to as usize].0);
-        let out = self.zones.route(from, to)?;
-        let back = if self.crosstraffic { self.zones.route(to, from)? } else { Vec::new() };
-        let latency: f64 = out.iter().map(|hop| self.links[hop.link as usize].latency).sum();
-        let mut cap = out.iter().map(|hop| self.bandwidth(hop)).fold(f64::INFINITY, f64::min);
-        if latency > 0.0 && self.window > 0.0 {
-            cap = cap.min(self.window / (2.0 * latency));
+        let mut hops = Vec::with_capacity(USUAL_HOPS);
+        self.zones.route(from, to, &mut hops)?;
+        let out = hops.len();
+        if self.crosstraffic {
+            self.zones.route(to, from, &mut hops)?;
         }
-        let mut loads = Vec::with_capacity(out.len() + back.len());
-        for (hop, weight) in out.iter().map(|hop| (hop, 1.0)).chain(back.iter().map(|hop| (hop, CROSSTRAFFIC))) {
-            let bandwidth = self.bandwidth(hop);
-            match self.links[hop.link as usize].sharing {
+        let (mut loads, mut cap) = (Vec::with_capacity(hops.len()), f64::INFINITY);
+        let (mut latency, mut slowness) = (0.0, 0.0);
+        for (place, hop) in hops.iter().enumerate() {
+            let (link, bandwidth) = (&self.links[hop.link as usize], self.bandwidth(hop));
+            let weight = if place < out { 1.0 } else { CROSSTRAFFIC };
+            if place < out {
+                cap = cap.min(bandwidth);
+                latency += link.latency;
+                slowness += self.weight / bandwidth;
+            }
+            match link.sharing {
                 Sharing::FatPipe => cap = cap.min(bandwidth / weight),
                 Sharing::Shared | Sharing::Split => loads.push(Load { link: self.link_id(hop), bandwidth, weight }),
             }
         }
-        loads.sort_by_key(|load| load.link);
-        loads.dedup_by(|later, first| {
-            first.weight += if later.link == first.link { later.weight } else { 0.0 };
-            later.link == first.link
-        });
+        if latency > 0.0 && self.window > 0.0 {
+            cap = cap.min(self.window / (2.0 * latency));
+        }
+        merge_repeats(&mut loads);
         // Without latency SimGrid's penalty is 1, on a scale where the others' are in seconds.
-        let delay = latency + out.iter().map(|hop| self.weight / self.bandwidth(hop)).sum::<f64>();
+        let delay = latency + slowness;
         let penalty = if latency > 0.0 { (delay / NS_PER_SECOND).max(1e-30) } else { 1.0 };
         Ok(Route { loads, cap, penalty, costs: RouteCosts { latency, class } })
     }

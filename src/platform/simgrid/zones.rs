@@ -97,7 +97,7 @@ pub(crate) struct Wiring {
 #[derive(Debug, Default)]
 pub(crate) struct Zones {
     pub(crate) hosts: Hosts,
-    /// The first holds all the others.
+    /// The first holds all the others, and each comes after its parent.
     pub(crate) zones: Vec<Zone>,
     pub(crate) routes: FxHashMap<(Member, Member), Edge>,
     pub(crate) bypasses: FxHashMap<(Member, Member), Edge>,
@@ -112,9 +112,9 @@ impl Zones {
         })
     }
 
-    /// The links from one host to another, of which there is at least one.
-    pub(crate) fn route(&self, from: Point, to: Point) -> Result<Vec<Hop>> {
-        let (mut hops, mut legs) = (Vec::new(), vec![(from, to)]);
+    /// Adds the links from one host to another, of which there is at least one.
+    pub(crate) fn route(&self, from: Point, to: Point, hops: &mut Vec<Hop>) -> Result<()> {
+        let (start, mut first, mut legs) = (hops.len(), Some((from, to)), Vec::new());
         let no_route = |why: String| {
             Error::new(format!(
                 "there is no route from `{}` to `{}`: {why}",
@@ -123,11 +123,11 @@ impl Zones {
             ))
         };
         for step in 0.. {
-            let Some((from, to)) = legs.pop() else { break };
-            if step + hops.len() > MAX_ROUTE_STEPS {
+            let Some((from, to)) = first.take().or_else(|| legs.pop()) else { break };
+            if step + hops.len() - start > MAX_ROUTE_STEPS {
                 return Err(no_route(format!("it would pass over {MAX_ROUTE_STEPS} links")).help("use fewer gateways"));
             }
-            self.leg(from, to, &mut hops, &mut legs).map_err(|zone| {
+            self.leg(from, to, hops, &mut legs).map_err(|zone| {
                 no_route(format!(
                     "zone `{}` has none from `{}` to `{}`",
                     zone.name,
@@ -137,30 +137,41 @@ impl Zones {
                 .help("declare that route in the platform")
             })?;
         }
-        if hops.is_empty() {
+        if hops.len() == start {
             return Err(no_route("it has no link".into()).help("give it one, or the cluster a `loopback_bw`"));
         }
-        Ok(hops)
+        Ok(())
+    }
+
+    /// The lowest zone that holds two points, which are in `zones`, and its members that are or hold them.
+    fn meeting(&self, points: [Point; 2], mut zones: [u32; 2]) -> (u32, (Member, Member)) {
+        let mut members = points.map(Member::Point);
+        while zones[0] != zones[1] {
+            let later = usize::from(zones[1] > zones[0]);
+            members[later] = Member::Zone(zones[later]);
+            zones[later] = self.zones[zones[later] as usize].parent.unwrap_or(0);
+        }
+        (zones[0], members.into())
+    }
+
+    /// The innermost bypass between two points, or between their zones within `common`.
+    fn bypass(&self, from: Point, to: Point, common: u32) -> Option<&Edge> {
+        let within = |end| self.ancestry(Member::Point(end)).take_while(move |&member| member != Member::Zone(common));
+        within(from).find_map(|one| within(to).find_map(|other| self.bypasses.get(&(one, other))))
     }
 
     /// Adds the links of the lowest zone that holds both points, and leaves the ways to its gateways
     /// in `legs`. The order of a route's links changes no time. Fails with that zone.
     fn leg(&self, from: Point, to: Point, hops: &mut Vec<Hop>, legs: &mut Vec<(Point, Point)>) -> Result<(), &Zone> {
-        let [mut out, mut back] = [from, to].map(|end| self.ancestry(Member::Point(end)).collect::<Vec<_>>());
-        let mut zone = &self.zones[0];
-        while let Some(&Member::Zone(common)) = out.last().filter(|&last| back.last() == Some(last)) {
-            zone = &self.zones[common as usize];
-            out.pop();
-            back.pop();
-        }
-        let ends = (out[out.len() - 1], back[back.len() - 1]);
-        let mut pairs = out.iter().flat_map(|&one| back.iter().map(move |&other| (one, other)));
-        let bypass = (!self.bypasses.is_empty()).then(|| pairs.find_map(|pair| self.bypasses.get(&pair))).flatten();
+        let groups = [self.hosts.group(from), self.hosts.group(to)];
+        let (common, ends) = self.meeting([from, to], groups.map(|group| group.zone));
+        let zone = &self.zones[common as usize];
+        let bypass = if self.bypasses.is_empty() { None } else { self.bypass(from, to, common) };
         let edges = match (bypass, &zone.rule) {
             (Some(edge), _) => vec![edge],
             (_, Rule::None) => return Err(zone),
             (_, Rule::Cluster(wiring)) => {
-                wiring.route([from, to].map(|end| self.hosts.group(end).kind.is_some().then_some(end)), hops);
+                wiring.route([groups[0].kind.as_ref().and(Some(from)), groups[1].kind.as_ref().and(Some(to))], hops);
                 return Ok(());
             }
             (_, Rule::Star(star)) => return self.star_route(star, from, to, hops).ok_or(zone),
@@ -184,29 +195,28 @@ impl Zones {
     }
 
     fn star_route(&self, star: &Star, from: Point, to: Point, hops: &mut Vec<Hop>) -> Option<()> {
-        let mut route = Vec::new();
+        let start = hops.len();
         for (end, down) in [(from, false), (to, true)] {
             let group = self.hosts.group(end);
             let in_cabinet =
                 star.cabinets.get(&group.first).map(|&link| Hop::over(link, (end - group.first).into(), down));
             match star.host_links.get(&end).map(|ways| ways[usize::from(down)]).or(in_cabinet) {
-                Some(hop) => route.extend([Some(hop), star.backbone.map(|link| Hop::over(link, 0, false))]),
+                Some(hop) => {
+                    add_once(Some(hop), hops, start);
+                    add_once(star.backbone.map(|link| Hop::over(link, 0, false)), hops, start);
+                }
                 None if group.kind.is_none() => {}
                 None => return None,
             }
         }
-        add_each_once(route.into_iter().flatten(), hops);
         Some(())
     }
 }
 
-fn add_each_once(route: impl Iterator<Item = Hop>, hops: &mut Vec<Hop>) {
-    let start = hops.len();
-    for hop in route {
-        if !hops[start..].contains(&hop) {
-            hops.push(hop);
-        }
-    }
+/// Adds a hop unless it is among those from `start` on.
+#[inline]
+fn add_once(hop: Option<Hop>, hops: &mut Vec<Hop>, start: usize) {
+    hops.extend(hop.filter(|hop| !hops[start..].contains(hop)));
 }
 
 impl Wiring {
@@ -216,23 +226,28 @@ impl Wiring {
         let over = |link: Option<u32>, number| link.map(|link| Hop::over(link, number, false));
         match (from, to, &self.fabric) {
             (Some(host), _, _) if from == to && self.loopback.is_some() => hops.extend(over(self.loopback, host)),
-            (Some(from), Some(to), Some((fabric, routing))) => fabric.walk(from, to, *routing, &mut |step| {
-                hops.extend(match step {
-                    Step::Visit(number) => over(self.limiter, number),
-                    Step::Access { number, down } => Some(Hop::over(self.cable, number, down)),
-                    Step::Trunk { number, down, width } => Some(Hop { link: self.cable, number, down, width }),
-                });
-            }),
+            (Some(from), Some(to), Some((fabric, routing))) => {
+                fabric.walk(
+                    from,
+                    to,
+                    *routing,
+                    #[inline(always)]
+                    |step| match step {
+                        Step::Visit(_) if self.limiter.is_none() => {}
+                        Step::Visit(number) => hops.extend(over(self.limiter, number)),
+                        Step::Access { number, down } => hops.push(Hop::over(self.cable, number, down)),
+                        Step::Trunk { number, down, width } => hops.push(Hop { link: self.cable, number, down, width }),
+                    },
+                );
+            }
             _ => {
-                let half = |host, down| {
-                    [
-                        over(self.limiter, host),
-                        Some(Hop::over(self.cable, host, down && self.split)),
-                        over(self.backbone, 0),
-                    ]
-                };
-                let halves = [from.map(|host| half(host, false)), to.map(|host| half(host, true))];
-                add_each_once(halves.into_iter().flatten().flatten().flatten(), hops);
+                let start = hops.len();
+                for (host, down) in [(from, false), (to, true)] {
+                    let Some(host) = host else { continue };
+                    add_once(over(self.limiter, host), hops, start);
+                    add_once(Some(Hop::over(self.cable, host, down && self.split)), hops, start);
+                    add_once(over(self.backbone, 0), hops, start);
+                }
             }
         }
     }

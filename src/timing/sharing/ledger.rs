@@ -2,330 +2,329 @@
 //!
 //! Every change here that could make a link's level wrong lists that link as disturbed.
 
-use std::cmp::Reverse;
+use std::ops::Range;
 
-use priority_queue::PriorityQueue;
-use rustc_hash::FxBuildHasher;
-
-use super::bottleneck::Bottleneck;
-use super::crowd::CROWD;
-use super::queue::{Entry, Queue};
-use super::topology::{CAP, Crossing, Hop, Link, LinkIndex, NONE, Path, RouteId, Topology};
+use super::booking::HEADROOM;
+use super::crowd::Crowds;
+use super::deadlines::{Deadlines, NEVER, deadline};
+use super::mesh::{CAP, CLEARLY, Crossing, CrossingId, END, Link, LinkIndex, Mesh, NONE, greater, lesser};
+use super::routes::Shape;
 
 /// A flow's place in [`Ledger::flows`].
 pub(super) type FlowId = u32;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Flow {
-    pub(super) path: Path,
     /// The level at which it is charged to links. That is its true level, or more if it is loose.
     pub(super) booked: f64,
+    /// Its bytes times its penalty that were left at `since`. If it is loose, the reading of its
+    /// owner's clock at which it ends.
+    pub(super) work: f64,
+    pub(super) since: f64,
+    pub(super) cap: f64,
     /// How many flows started before it.
-    pub(super) serial: u64,
-    /// [`NONE`] once it has ended.
+    serial: u64,
+    first_crossing: CrossingId,
+    hops: u32,
+    /// [`CAP`] once it has ended.
     pub(super) owner: LinkIndex,
-    /// Its place in its owner's queue.
-    pub(super) place: u32,
-    /// Its place among the flows that its owner watches, or [`NONE`].
-    pub(super) watch: u32,
+    /// Its crossing of its owner, or [`END`].
+    pub(super) own: CrossingId,
+    /// How often the flows in this place have become loose, and stopped being so.
+    pub(super) turn: u32,
     token: u32,
+    /// Its shape's class, which all the flows in this place have.
+    class: u8,
+    /// Its deadline is out of date.
+    stale: bool,
 }
 
 impl Flow {
     #[inline]
-    pub(super) fn is(&self, stamp: u32) -> bool {
-        self.serial as u32 == stamp && self.owner != NONE
+    pub(super) fn route(&self) -> Range<usize> {
+        self.first_crossing as usize..self.first_crossing as usize + self.hops as usize
     }
 
     #[inline]
     pub(super) fn is_loose(&self) -> bool {
-        self.watch == NONE && self.owner != CAP
+        self.turn % 2 == 1
     }
 
     #[inline]
     pub(super) fn level(&self, links: &[Link]) -> f64 {
         if self.is_loose() { links[self.owner as usize].level } else { self.booked }
     }
+
+    /// The work that a flow that is not loose has left.
+    #[inline]
+    pub(super) fn left(&self, now: f64) -> f64 {
+        greater(self.work - (now - self.since) * self.booked, 0.0)
+    }
+}
+
+/// A flow that has ended. These sort in the order in which they started.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ended {
+    serial: u64,
+    pub(super) token: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Ledger {
     pub(super) now: f64,
-    pub(super) topology: Topology,
+    pub(super) mesh: Mesh,
     pub(super) flows: Vec<Flow>,
-    pub(super) bottlenecks: Vec<Bottleneck>,
-    spare_flows: Vec<FlowId>,
-    spare_bottlenecks: Vec<u32>,
+    pub(super) crowds: Crowds,
+    pub(super) live: usize,
+    /// The vacant places in `flows`. Those of class `c` have room for `2^c` crossings.
+    vacant: [Vec<FlowId>; 32],
     started: u64,
-    /// The flows that [`CAP`] owns, whose clock is the time itself.
-    capped: Queue,
-    /// When each bottleneck's first flow ends. Times are never negative, so their bits sort as they do.
-    deadlines: PriorityQueue<u32, Reverse<u64>, FxBuildHasher>,
-    stale: Vec<u32>,
-    /// The first of `deadlines`, which the engine asks for at every instant.
-    first_deadline: Option<f64>,
+    /// When each flow ends, unless it is loose.
+    deadlines: Deadlines,
+    stale: Vec<FlowId>,
+}
+
+/// No link books a flow that is not loose as one with others.
+#[inline(always)]
+fn never_led(_: LinkIndex, _: &mut Link, _: f64) -> bool {
+    false
 }
 
 impl Ledger {
     #[inline]
-    pub(super) fn live(&self) -> usize {
-        self.flows.len() - self.spare_flows.len()
-    }
-
-    #[inline]
     pub(super) fn link(&self, link: LinkIndex) -> &Link {
-        &self.topology.links[link as usize]
+        &self.mesh.links[link as usize]
     }
 
     #[inline]
     pub(super) fn link_mut(&mut self, link: LinkIndex) -> &mut Link {
-        &mut self.topology.links[link as usize]
-    }
-
-    #[inline]
-    pub(super) fn bottleneck(&self, full: LinkIndex) -> &Bottleneck {
-        &self.bottlenecks[self.link(full).bottleneck as usize]
-    }
-
-    #[inline]
-    pub(super) fn bottleneck_mut(&mut self, full: LinkIndex) -> &mut Bottleneck {
-        &mut self.bottlenecks[self.topology.links[full as usize].bottleneck as usize]
+        &mut self.mesh.links[link as usize]
     }
 
     /// Starts a flow at the lowest level on its route. `work` is its volume times its penalty.
-    pub(super) fn add(&mut self, route: RouteId, work: f64, token: u32) {
-        let (path, serial) = (self.topology.path(route), self.started);
+    pub(super) fn add(&mut self, route: &[LinkIndex], shape: &Shape, work: f64, token: u32) {
+        let id = self.vacant[usize::from(shape.class)].pop().unwrap_or_else(|| self.make_place(shape.class));
+        let (lowest, full) = self.mesh.lowest(route, shape.cap);
+        let flow = &mut self.flows[id as usize];
+        (flow.booked, flow.work, flow.since, flow.cap) = (shape.cap, work, self.now, shape.cap);
+        (flow.serial, flow.hops, flow.token) = (self.started, route.len() as u32, token);
         self.started += 1;
-        let flow = Flow { path, booked: path.cap, serial, owner: CAP, place: NONE, watch: NONE, token };
-        let id = self.spare_flows.pop().unwrap_or(self.flows.len() as FlowId);
-        match self.flows.get_mut(id as usize) {
-            Some(spare) => *spare = flow,
-            None => self.flows.push(flow),
-        }
-        let mut lowest = (CAP, path.cap);
-        for &Hop { link: index, slope } in &self.topology.hops[path.hops()] {
-            let link = &mut self.topology.links[index as usize];
-            if link.crossings.len() > 2 * link.flows as usize + 32 {
-                link.sweep(&self.flows);
-            }
-            link.flows += 1;
-            link.crossings.push(Crossing { flow: id, stamp: serial as u32, slope });
-            if link.level < lowest.1 {
-                lowest = (index, link.level);
-            }
-        }
-        let owner = lowest.0;
-        self.join(id, owner, work, owner != CAP && self.bottleneck(owner).len() >= CROWD);
-    }
-
-    /// Forgets a flow that [`Self::take_due`] gave, and gives its token.
-    pub(super) fn remove(&mut self, id: FlowId) -> u32 {
-        self.unbook(id);
-        let flow = &mut self.flows[id as usize];
-        flow.owner = NONE;
-        for &Hop { link, .. } in &self.topology.hops[flow.path.hops()] {
-            let link = &mut self.topology.links[link as usize];
-            link.flows -= 1;
-            if link.flows == 0 {
-                link.crossings.clear();
-                (link.load, link.led_slope, link.highest) = (0.0, 0.0, 0.0);
-            }
-        }
-        self.spare_flows.push(id);
-        flow.token
-    }
-
-    /// Gives a flow to another owner, which is or is about to be a crowd if `crowded`.
-    pub(super) fn transfer(&mut self, id: FlowId, to: LinkIndex, crowded: bool) {
-        let Flow { owner, place, path, .. } = self.flows[id as usize];
-        let work = if owner == CAP {
-            (self.capped.remove(place as usize, &mut self.flows).end - self.now) * path.cap
-        } else {
-            let bottleneck = &mut self.bottlenecks[self.topology.links[owner as usize].bottleneck as usize];
-            bottleneck.members.remove(place as usize, &mut self.flows).end - bottleneck.clock.read(self.now)
+        self.live += 1;
+        let Some((&owner, &slope)) = route.get(lowest).zip(shape.slopes.get(lowest)) else {
+            self.mesh.enter((id, flow), route, &shape.slopes, never_led);
+            return self.mark_stale(id);
         };
-        self.unbook(id);
-        self.join(id, to, work.max(0.0), crowded);
+        (flow.owner, flow.own) = (owner, flow.first_crossing + lowest as u32);
+        let admits = |&index: &LinkIndex| index == owner || self.mesh.links[index as usize].admits_loose(owner);
+        let is_loose = self.mesh.links[owner as usize].crowd != NONE && (full == 1 || route.iter().all(admits));
+        let link = &mut self.mesh.links[owner as usize];
+        link.slope += slope;
+        self.mesh.disturbed.check(owner, link);
+        if is_loose {
+            let crowd = self.crowds.change(link.crowd);
+            flow.booked = crowd.admit((id, flow), slope, HEADROOM, self.now);
+            self.mesh.enter((id, flow), route, &shape.slopes, crowd.lead(owner, 1.0));
+        } else {
+            flow.booked = link.level;
+            self.mesh.enter((id, flow), route, &shape.slopes, never_led);
+            self.mesh.links[owner as usize].watched.push(flow.own, &mut self.mesh.crossings);
+            self.mark_stale(id);
+        }
     }
 
-    /// Queues a flow at its owner, and books it on its links.
-    #[inline]
-    fn join(&mut self, id: FlowId, owner: LinkIndex, work: f64, crowded: bool) {
+    #[cold]
+    fn make_place(&mut self, class: u8) -> FlowId {
+        let first = self.mesh.crossings.len();
+        self.mesh.crossings.resize(first + (1 << class), Crossing::default());
+        self.flows.push(Flow { first_crossing: first as CrossingId, class, ..Flow::default() });
+        self.deadlines.reserve(self.flows.len());
+        self.flows.len() as FlowId - 1
+    }
+
+    /// Forgets a flow that has no deadline.
+    #[inline(always)]
+    fn remove(&mut self, id: FlowId) -> Ended {
         let flow = &mut self.flows[id as usize];
-        let path = flow.path;
-        flow.owner = owner;
-        if owner == CAP {
-            flow.booked = path.cap;
-            self.capped.push(Entry { end: self.now + work / path.cap, flow: id }, &mut self.flows);
-            return self.book_capped(&path, path.cap);
-        }
-        let Link { level, bottleneck: index, .. } = *self.link(owner);
-        let booked = if crowded { self.loose_booking(&path, owner) } else { None };
-        let bottleneck = &mut self.bottlenecks[index as usize];
-        let flow = &mut self.flows[id as usize];
-        flow.booked = booked.unwrap_or(level);
-        match booked {
-            Some(booked) => bottleneck.ceiling = bottleneck.ceiling.min(booked),
-            None => {
-                flow.watch = bottleneck.watched.len() as u32;
-                bottleneck.watched.push(id);
+        let owner = flow.owner;
+        if flow.is_loose() {
+            let crowd = self.crowds.change(self.mesh.links[owner as usize].crowd);
+            self.mesh.leave(flow, crowd.lead(owner, -1.0));
+            crowd.dismiss(id, &mut self.flows, &self.mesh.crossings);
+        } else {
+            self.mesh.leave(flow, never_led);
+            if owner != CAP {
+                self.mesh.links[owner as usize].watched.remove(flow.own, &mut self.mesh.crossings);
             }
         }
-        bottleneck.members.push(Entry { end: bottleneck.clock.read(self.now) + work, flow: id }, &mut self.flows);
-        self.book_owned(id, 1.0);
-    }
-
-    #[inline]
-    fn unbook(&mut self, id: FlowId) {
-        let Flow { owner, path, .. } = self.flows[id as usize];
-        if owner == CAP {
-            return self.book_capped(&path, -path.cap);
+        if owner != CAP {
+            self.note_loss(owner);
         }
-        self.unwatch(id);
-        let bottleneck = self.bottleneck_mut(owner);
-        bottleneck.wear += bottleneck.slope;
-        self.book_owned(id, -1.0);
+        let flow = &mut self.flows[id as usize];
+        (flow.owner, flow.own) = (CAP, END);
+        self.vacant[usize::from(flow.class)].push(id);
+        self.live -= 1;
+        Ended { serial: flow.serial, token: flow.token }
     }
 
+    /// Gives a flow to the full link that it crosses by `to`, or with [`END`] to its cap.
     #[inline]
-    fn book_capped(&mut self, path: &Path, change: f64) {
-        self.topology.add_loads(path, |_, _, slope| Some((slope * change, path.cap)));
-    }
-
-    /// Adds a flow that a link owns to the sums on its route or, with a `sign` of -1, takes it out.
-    #[inline]
-    fn book_owned(&mut self, id: FlowId, sign: f64) {
-        let Flow { owner, path, booked, .. } = self.flows[id as usize];
-        let Link { level, bottleneck, .. } = *self.link(owner);
-        let mut own_slope = 0.0;
-        self.topology.add_loads(&path, |index, link, slope| {
-            Some(if index == owner {
-                own_slope = slope;
-                (0.0, 0.0)
-            } else if link.leader == owner {
-                link.led_slope += slope * sign;
-                (slope * sign * level, level)
+    pub(super) fn transfer(&mut self, id: FlowId, to: CrossingId) {
+        let Flow { owner, own, cap, .. } = self.flows[id as usize];
+        if owner != CAP {
+            if self.flows[id as usize].is_loose() {
+                self.leave_crowd(id);
             } else {
-                (slope * (sign * booked), level)
-            })
-        });
-        self.bottlenecks[bottleneck as usize].slope += own_slope * sign;
-        self.mark_stale(bottleneck);
-    }
-
-    /// Changes what a flow that a link owns has booked.
-    #[inline]
-    pub(super) fn rebook(&mut self, id: FlowId, booked: f64) {
-        let flow = &mut self.flows[id as usize];
-        let (owner, change) = (flow.owner, booked - flow.booked);
-        flow.booked = booked;
-        self.topology.add_loads(&flow.path, |index, link, slope| {
-            (index != owner && link.leader != owner).then_some((slope * change, booked))
-        });
-    }
-
-    pub(super) fn unwatch(&mut self, id: FlowId) {
-        let flow = &mut self.flows[id as usize];
-        let (owner, place) = (flow.owner, std::mem::replace(&mut flow.watch, NONE));
-        if place != NONE {
-            let watched = &mut self.bottleneck_mut(owner).watched;
-            watched.swap_remove(place as usize);
-            if let Some(&moved) = watched.get(place as usize) {
-                self.flows[moved as usize].watch = place;
+                self.mesh.links[owner as usize].watched.remove(own, &mut self.mesh.crossings);
             }
+            self.note_loss(owner);
+            let (link, crossing) = (&mut self.mesh.links[owner as usize], &mut self.mesh.crossings[own as usize]);
+            crossing.link = owner;
+            link.load += crossing.slope * self.flows[id as usize].booked;
+            link.guests.push(own, &mut self.mesh.crossings);
+        }
+        if to == END {
+            let flow = &mut self.flows[id as usize];
+            (flow.owner, flow.own) = (CAP, END);
+            return self.pace(id, cap);
+        }
+        let owner = self.adopt(id, to);
+        if self.link(owner).crowd != NONE && self.may_be_loose(id) {
+            self.mark_stale(id);
+            self.join_crowd(id, HEADROOM);
+        } else {
+            self.join_watched(id);
         }
     }
 
-    /// Sets a link's level, which makes it full if it was open.
-    pub(super) fn set_level(&mut self, link: LinkIndex, level: f64) {
-        if !self.link(link).is_full() {
-            let index = self.spare_bottlenecks.pop().unwrap_or_else(|| {
-                self.bottlenecks.push(Bottleneck::default());
-                self.bottlenecks.len() as u32 - 1
-            });
-            self.bottlenecks[index as usize].reset();
-            self.link_mut(link).bottleneck = index;
-        }
-        let change = level - std::mem::replace(&mut self.link_mut(link).level, level);
-        let index = self.link(link).bottleneck;
-        let bottleneck = &mut self.bottlenecks[index as usize];
-        bottleneck.clock.set_speed(self.now, level);
-        for &follower in &bottleneck.followers {
-            self.topology.add_led_load(follower, change, level);
-        }
-        for place in 0..bottleneck.watched.len() {
-            self.rebook(self.bottlenecks[index as usize].watched[place], level);
-        }
-        self.mark_stale(index);
+    /// Makes a full link the owner of one of its guests, and gives that link.
+    #[inline(always)]
+    fn adopt(&mut self, id: FlowId, own: CrossingId) -> LinkIndex {
+        let (flow, crossing) = (&mut self.flows[id as usize], &mut self.mesh.crossings[own as usize]);
+        let (owner, slope) = (std::mem::replace(&mut crossing.link, CAP), crossing.slope);
+        (flow.owner, flow.own) = (owner, own);
+        let link = &mut self.mesh.links[owner as usize];
+        link.guests.remove(own, &mut self.mesh.crossings);
+        link.load -= slope * flow.booked;
+        link.slope += slope;
+        self.mesh.disturbed.check(owner, link);
+        owner
     }
 
-    /// Opens a full link that owns no flow.
-    pub(super) fn open(&mut self, link: LinkIndex) {
-        let state = self.link_mut(link);
-        state.level = f64::INFINITY;
-        let index = std::mem::replace(&mut state.bottleneck, NONE);
-        while let Some(follower) = self.bottlenecks[index as usize].followers.pop() {
-            let follower = self.link_mut(follower);
-            (follower.leader, follower.led_slope) = (NONE, 0.0);
-        }
-        self.spare_bottlenecks.push(index);
+    /// Puts a flow on its owner's watch, and so at its owner's level.
+    #[inline(always)]
+    pub(super) fn join_watched(&mut self, id: FlowId) {
+        let Flow { owner, own, .. } = self.flows[id as usize];
+        let link = &mut self.mesh.links[owner as usize];
+        link.watched.push(own, &mut self.mesh.crossings);
+        let level = link.level;
+        self.pace(id, level);
     }
 
-    #[inline]
-    fn mark_stale(&mut self, bottleneck: u32) {
-        if !std::mem::replace(&mut self.bottlenecks[bottleneck as usize].stale, true) {
-            self.stale.push(bottleneck);
+    /// Notes that a link has lost one of its own flows, and opens it if that was the last.
+    #[inline(always)]
+    fn note_loss(&mut self, index: LinkIndex) {
+        let link = &mut self.mesh.links[index as usize];
+        if !link.watched.is_empty() || (link.crowd != NONE && self.crowds.all[link.crowd as usize].loose.len() > 0) {
+            link.slope = f64::NAN;
+            return self.mesh.disturbed.check(index, link);
         }
+        (link.level, link.slope) = (f64::INFINITY, 0.0);
+        link.alarm = greater(link.alarm, link.capacity * CLEARLY);
+        if link.crowd != NONE {
+            self.disband(index);
+        }
+    }
+
+    /// Sets the level of a flow that is not loose.
+    #[inline(always)]
+    fn pace(&mut self, id: FlowId, level: f64) {
+        let flow = &mut self.flows[id as usize];
+        let change = level - flow.booked;
+        (flow.work, flow.since, flow.booked) = (flow.left(self.now), self.now, level);
+        self.mesh.book(flow.route(), change, level);
+        self.mark_stale(id);
+    }
+
+    #[inline(always)]
+    pub(super) fn mark_stale(&mut self, id: FlowId) {
+        if !std::mem::replace(&mut self.flows[id as usize].stale, true) {
+            self.stale.push(id);
+        }
+    }
+
+    /// Sets a link's level, which makes it full if it was open. Tells how many flows it watches.
+    #[inline(always)]
+    pub(super) fn set_level(&mut self, index: LinkIndex, level: f64) -> usize {
+        let link = self.link_mut(index);
+        let (mut next, mut watched) = (link.watched.first, 0);
+        link.level = level;
+        if link.crowd != NONE {
+            self.set_crowd_level(index, level);
+        }
+        while next != END {
+            let crossing = self.mesh.crossings[next as usize];
+            self.pace(crossing.flow, level);
+            (next, watched) = (crossing.next, watched + 1);
+        }
+        watched
+    }
+
+    /// The slope of the flows that a link owns.
+    #[inline(always)]
+    pub(super) fn own_slope(&mut self, index: LinkIndex) -> f64 {
+        let Link { slope, watched, crowd, .. } = *self.link(index);
+        if !slope.is_nan() {
+            return slope;
+        }
+        let loose = if crowd == NONE { 0.0 } else { self.loose_slope(index) };
+        let mut slope = loose;
+        for (_, crossing) in watched.iter(&self.mesh.crossings) {
+            slope += crossing.slope;
+        }
+        self.link_mut(index).slope = slope;
+        slope
     }
 
     /// Brings the deadlines up to date, once the levels have settled.
+    #[inline(always)]
     pub(super) fn reschedule(&mut self) {
-        for index in self.stale.drain(..) {
-            let bottleneck = &mut self.bottlenecks[index as usize];
-            let end = bottleneck.first_end();
-            if let Some(end) = end {
-                self.deadlines.push(index, Reverse(end.to_bits()));
-            } else if bottleneck.scheduled {
-                self.deadlines.remove(&index);
-            }
-            (bottleneck.stale, bottleneck.scheduled) = (false, end.is_some());
+        if !self.stale.is_empty() {
+            self.reschedule_flows();
         }
-        self.note_first_deadline();
+        self.crowds.reschedule();
     }
 
-    fn note_first_deadline(&mut self) {
-        self.first_deadline = self.deadlines.peek().map(|(_, end)| f64::from_bits(end.0));
+    #[inline(never)]
+    fn reschedule_flows(&mut self) {
+        self.deadlines.set_all(self.stale.iter().map(|&id| {
+            let flow = &mut self.flows[id as usize];
+            flow.stale = false;
+            (id, if flow.is_loose() { NEVER } else { deadline(flow.since + flow.work / flow.booked) })
+        }));
+        self.stale.clear();
     }
 
+    /// When the first flow ends, or [`NEVER`].
     #[inline]
-    pub(super) fn first_end(&self) -> Option<f64> {
-        let end = match (self.capped.entries().first(), self.first_deadline) {
-            (Some(capped), Some(deadline)) => capped.end.min(deadline),
-            (Some(capped), None) => capped.end,
-            (None, deadline) => deadline?,
-        };
-        Some(end.max(self.now))
+    pub(super) fn first_end(&self) -> f64 {
+        greater(lesser(self.deadlines.first(), self.crowds.deadlines.first()), self.now)
     }
 
-    /// Takes the flows that end by `limit` out of their queues.
-    pub(super) fn take_due(&mut self, limit: f64, due: &mut Vec<FlowId>) {
-        while self.capped.entries().first().is_some_and(|entry| entry.end <= limit) {
-            due.push(self.capped.remove(0, &mut self.flows).flow);
+    /// Removes the flows that end by `limit`, which is finite.
+    #[inline]
+    pub(super) fn remove_due(&mut self, limit: f64, ended: &mut Vec<Ended>) {
+        while self.deadlines.first() <= limit {
+            let id = self.deadlines.pop();
+            ended.push(self.remove(id));
         }
-        while self.first_deadline.is_some_and(|end| end <= limit) {
-            self.deadlines.pop_if(|&mut index, deadline| {
-                let bottleneck = &mut self.bottlenecks[index as usize];
-                loop {
-                    due.push(bottleneck.members.remove(0, &mut self.flows).flow);
-                    match bottleneck.first_end() {
-                        Some(end) if end <= limit => continue,
-                        Some(end) => *deadline = Reverse(end.to_bits()),
-                        None => bottleneck.scheduled = false,
-                    }
-                    return !bottleneck.scheduled;
-                }
-            });
-            self.note_first_deadline();
+        while self.crowds.deadlines.first() <= limit {
+            let crowd = self.crowds.deadlines.pop();
+            // Rounding must not keep back the flow whose deadline this was.
+            let mut reading = f64::INFINITY;
+            while let Some((id, _)) = self.crowds.all[crowd as usize].loose.first().filter(|first| first.1 <= reading) {
+                reading = self.crowds.all[crowd as usize].clock.read(limit);
+                ended.push(self.remove(id));
+            }
         }
     }
 }

@@ -4,24 +4,28 @@
 //! times its route's penalty, so that all the flows that one link holds back have the same level.
 //! That link is their *owner*. `docs/sharing.md` describes the method.
 
-mod bottleneck;
+mod booking;
 mod crowd;
+mod deadlines;
+mod followers;
 mod ledger;
+mod mesh;
 #[cfg(test)]
 mod plain;
 mod queue;
+mod routes;
 mod settle;
 #[cfg(test)]
 mod tests;
-mod topology;
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
 
 use crate::platform::network::Route;
-use ledger::{FlowId, Ledger};
+use deadlines::{NEVER, deadline};
+use ledger::{Ended, Ledger};
+pub(crate) use routes::RouteId;
+use routes::Routes;
 use settle::Solver;
-pub(crate) use topology::RouteId;
 
 /// Flows whose ends differ by less than this part of the time end together. Otherwise rounding
 /// would split a tie into several events, each with a solve of its own.
@@ -30,13 +34,15 @@ const SAME_INSTANT: f64 = 2e-15;
 /// The flows that are draining, and when each will end.
 #[derive(Default)]
 pub(crate) struct Sharing {
+    routes: Routes,
     ledger: Ledger,
     solver: Solver,
     /// A flow that has the network to itself stays out of the ledger until another starts.
     alone: Option<Alone>,
-    /// The tokens of flows that have ended and are yet to be given out, oldest first.
-    ended: VecDeque<u32>,
-    due: Vec<FlowId>,
+    /// The flows that have ended and are yet to be given out, the oldest last.
+    ended: Vec<Ended>,
+    /// A flow has joined or left the ledger since the last solve.
+    changed: bool,
 }
 
 struct Alone {
@@ -48,24 +54,28 @@ struct Alone {
 impl Sharing {
     /// Takes in a route. Call it once for each distinct route.
     pub(crate) fn add_route(&mut self, route: &Route) -> RouteId {
-        self.ledger.topology.add_route(route)
+        self.routes.add(route, &mut self.ledger.mesh)
     }
 
     /// Starts a flow, which [`Self::finish`] will name by `token`. `now` never goes back.
     #[inline]
     pub(crate) fn start(&mut self, now: f64, route: RouteId, volume: f64, token: u32) {
         self.advance(now);
-        let path = self.ledger.topology.path(route);
-        let work = volume * path.penalty;
-        if self.alone.is_none() && self.ledger.live() == 0 {
-            self.alone = Some(Alone { route, end: now + work / path.cap, token });
+        let (shape, links) = self.routes.get(route);
+        let work = volume * shape.penalty;
+        if self.alone.is_none() && self.ledger.live == 0 {
+            self.alone = Some(Alone { route, end: deadline(now + work / shape.cap), token });
             return;
         }
-        if let Some(first) = self.alone.take() {
-            let left = (first.end - now).max(0.0) * self.ledger.topology.path(first.route).cap;
-            self.ledger.add(first.route, left, first.token);
+        if self.ledger.live == 0
+            && let Some(first) = self.alone.take()
+        {
+            let (shape, links) = self.routes.get(first.route);
+            let left = (first.end - now).max(0.0) * shape.cap;
+            self.ledger.add(links, shape, left, first.token);
         }
-        self.ledger.add(route, work, token);
+        self.ledger.add(links, shape, work, token);
+        self.changed = true;
     }
 
     /// When the next flow ends, if none starts before. It solves only if something has changed.
@@ -78,7 +88,7 @@ impl Sharing {
             return Some(alone.end);
         }
         self.solve();
-        self.ledger.first_end()
+        Some(self.ledger.first_end()).filter(|&end| end < NEVER)
     }
 
     /// Removes a flow that has ended by `now`, and gives its token. Flows that end together come
@@ -87,23 +97,21 @@ impl Sharing {
     pub(crate) fn finish(&mut self, now: f64) -> Option<u32> {
         self.advance(now);
         if self.ended.is_empty() {
-            let limit = now + now * SAME_INSTANT;
+            let limit = deadline(now + now * SAME_INSTANT);
             if self.alone.is_some() {
                 return self.alone.take_if(|alone| alone.end <= limit).map(|alone| alone.token);
             }
-            if self.ledger.first_end()? <= limit {
+            if self.ledger.first_end() <= limit {
                 self.collect(limit);
             }
         }
-        self.ended.pop_front()
+        self.ended.pop().map(|ended| ended.token)
     }
 
     fn collect(&mut self, limit: f64) {
-        self.ledger.take_due(limit, &mut self.due);
-        self.due.sort_unstable_by_key(|&flow| Reverse(self.ledger.flows[flow as usize].serial));
-        while let Some(flow) = self.due.pop() {
-            self.ended.push_back(self.ledger.remove(flow));
-        }
+        self.ledger.remove_due(limit, &mut self.ended);
+        self.ended.sort_unstable_by_key(|&ended| Reverse(ended));
+        self.changed = true;
     }
 
     /// The rates must be right before any time passes at them.
@@ -117,7 +125,8 @@ impl Sharing {
 
     #[inline]
     fn solve(&mut self) {
-        if self.ledger.topology.disturbed() > 0 {
+        if self.changed {
+            self.changed = false;
             self.solver.solve(&mut self.ledger);
         }
     }

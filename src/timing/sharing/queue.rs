@@ -1,67 +1,104 @@
-//! A heap of flows in which each flow knows its place, so that any of them can leave without a search.
+//! A crowd's loose flows, in the order in which they end.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 
 use super::ledger::{Flow, FlowId};
 
-#[derive(Clone, Copy)]
-pub(super) struct Entry {
-    /// The reading of the owner's clock at which the flow ends.
-    pub(super) end: f64,
-    pub(super) flow: FlowId,
+/// The queue is swept when it has this many entries more than twice its flows.
+const SLACK: usize = 32;
+
+/// It stays behind when its flow leaves, until it comes to the front or the queue is swept.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    /// The bits of the reading at which the flow ends. It is never negative, so they sort as it does.
+    end: u64,
+    flow: FlowId,
+    turn: u32,
 }
 
+impl Entry {
+    #[inline]
+    fn is_current(&self, flows: &[Flow]) -> bool {
+        flows[self.flow as usize].turn == self.turn
+    }
+}
+
+/// Messages of one size end in the order in which they start, so they pass through a plain line.
+/// Only the flows that would break its order pay for a heap.
 #[derive(Default)]
-pub(super) struct Queue(Vec<Entry>);
+pub(super) struct Queue {
+    /// Never one that was left behind.
+    first: Option<Entry>,
+    line: VecDeque<Entry>,
+    heap: BinaryHeap<Reverse<Entry>>,
+    len: usize,
+}
 
 impl Queue {
-    /// The flows, the first to end first and the rest in no order.
     #[inline]
-    pub(super) fn entries(&self) -> &[Entry] {
-        &self.0
+    pub(super) fn len(&self) -> usize {
+        self.len
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, entry: Entry, flows: &mut [Flow]) {
-        self.0.push(entry);
-        self.sift_up(self.0.len() - 1, entry, flows);
+    /// The flows, in no order.
+    pub(super) fn iter(&self, flows: &[Flow]) -> impl Iterator<Item = FlowId> {
+        let entries = self.first.iter().chain(&self.line).chain(self.heap.iter().map(|entry| &entry.0));
+        entries.filter(|entry| entry.is_current(flows)).map(|entry| entry.flow)
     }
 
+    /// The flow that ends first, and the reading at which it does.
     #[inline]
-    pub(super) fn remove(&mut self, place: usize, flows: &mut [Flow]) -> Entry {
-        let removed = self.0.swap_remove(place);
-        if let Some(&last) = self.0.get(place) {
-            let leaf = self.sink_hole(place, flows);
-            self.sift_up(leaf, last, flows);
-        }
-        removed
+    pub(super) fn first(&self) -> Option<(FlowId, f64)> {
+        self.first.map(|first| (first.flow, f64::from_bits(first.end)))
     }
 
-    /// Moves a hole down to a leaf. The entry that fills it came from a leaf, so it seldom climbs far.
-    #[inline]
-    fn sink_hole(&mut self, mut hole: usize, flows: &mut [Flow]) -> usize {
-        loop {
-            let left = 2 * hole + 1;
-            let child = match self.0.get(left..) {
-                Some([first, second, ..]) => left + usize::from(second.end < first.end),
-                Some([_]) => left,
-                _ => return hole,
-            };
-            self.put(hole, self.0[child], flows);
-            hole = child;
+    /// Adds a flow that has just become loose.
+    #[inline(always)]
+    pub(super) fn push(&mut self, id: FlowId, flow: &Flow) {
+        let entry = Entry { end: flow.work.to_bits(), flow: id, turn: flow.turn };
+        self.len += 1;
+        match self.first {
+            None => self.first = Some(entry),
+            Some(first) if first.end <= entry.end && self.line.back().is_none_or(|last| last.end <= entry.end) => {
+                self.line.push_back(entry);
+            }
+            Some(first) => self.push_out_of_order(first, entry),
         }
     }
 
-    #[inline]
-    fn sift_up(&mut self, mut hole: usize, entry: Entry, flows: &mut [Flow]) {
-        while hole > 0 && entry.end < self.0[(hole - 1) / 2].end {
-            self.put(hole, self.0[(hole - 1) / 2], flows);
-            hole = (hole - 1) / 2;
-        }
-        self.put(hole, entry, flows);
+    #[inline(never)]
+    fn push_out_of_order(&mut self, first: Entry, entry: Entry) {
+        self.first = Some(first.min(entry));
+        self.heap.push(Reverse(first.max(entry)));
+        // The last in line may be the odd one, and a long flow must not block the line.
+        self.heap.extend(self.line.pop_back().map(Reverse));
     }
 
-    #[inline]
-    fn put(&mut self, place: usize, entry: Entry, flows: &mut [Flow]) {
-        self.0[place] = entry;
-        flows[entry.flow as usize].place = place as u32;
+    /// Notes that a flow has stopped being loose.
+    #[inline(always)]
+    pub(super) fn note_leaver(&mut self, id: FlowId, flows: &[Flow]) {
+        self.len -= 1;
+        if self.first.is_some_and(|first| first.flow == id) {
+            self.first = std::iter::from_fn(|| self.pop()).find(|entry| entry.is_current(flows));
+        } else if self.line.len() + self.heap.len() > 2 * self.len + SLACK {
+            self.sweep(flows);
+        }
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> Option<Entry> {
+        match self.heap.peek() {
+            Some(top) if self.line.front().is_none_or(|front| top.0.end < front.end) => {
+                self.heap.pop().map(|top| top.0)
+            }
+            _ => self.line.pop_front(),
+        }
+    }
+
+    #[cold]
+    fn sweep(&mut self, flows: &[Flow]) {
+        self.line.retain(|entry| entry.is_current(flows));
+        self.heap.retain(|entry| entry.0.is_current(flows));
     }
 }

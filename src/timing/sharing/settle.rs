@@ -6,9 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::crowd::CROWD;
+use super::booking::CROWD;
 use super::ledger::{FlowId, Ledger};
-use super::topology::{CAP, CLEARLY, LinkIndex, NONE};
+use super::mesh::{CAP, CLEARLY, CrossingId, END, LinkIndex, NONE, greater, lesser, one_if};
 
 /// A level that would move by less than this part of itself stays, or rounding would spread for ever.
 const UNCHANGED: f64 = 1e-14;
@@ -30,6 +30,7 @@ pub(super) struct Solver {
 #[derive(Clone, Copy)]
 struct Guest {
     flow: FlowId,
+    crossing: CrossingId,
     slope: f64,
     level: f64,
 }
@@ -38,9 +39,7 @@ struct Guest {
 struct Survey {
     /// Infinity if the link would not fill.
     level: f64,
-    /// The slope of the flows that it would own.
-    slope: f64,
-    /// The load of the other flows, and the highest of their levels.
+    /// The load of the flows that it would not own, and the highest of their levels.
     load: f64,
     highest: f64,
 }
@@ -53,7 +52,17 @@ impl Default for Solver {
 
 impl Solver {
     pub(super) fn solve(&mut self, ledger: &mut Ledger) {
-        let mut visits_left = self.patience * (ledger.topology.disturbed() + ledger.live());
+        match ledger.mesh.disturbed.only() {
+            Some(link) if ledger.glide(link) => ledger.mesh.disturbed.clear(),
+            _ if ledger.mesh.disturbed.len() > 0 => self.settle_all(ledger),
+            _ => {}
+        }
+        ledger.reschedule();
+    }
+
+    #[inline(never)]
+    fn settle_all(&mut self, ledger: &mut Ledger) {
+        let mut visits_left = self.patience * (ledger.mesh.disturbed.len() + ledger.live);
         while let Some(link) = self.next_link(ledger) {
             if visits_left == 0 {
                 self.start_afresh(ledger);
@@ -63,14 +72,16 @@ impl Solver {
             self.settle(ledger, link);
             ledger.link_mut(link).rearm();
         }
-        ledger.reschedule();
     }
 
     /// A level depends only on lower ones, so taking the lowest first seldom visits a link twice.
     #[inline]
     fn next_link(&mut self, ledger: &mut Ledger) -> Option<LinkIndex> {
+        if ledger.mesh.disturbed.len() <= 1 && self.agenda.is_empty() {
+            return ledger.mesh.disturbed.pop();
+        }
         let mut first = u64::MAX;
-        while let Some(link) = ledger.topology.take_disturbed() {
+        while let Some(link) = ledger.mesh.disturbed.pop() {
             let Some(level) = lowest_affected(ledger, link) else {
                 ledger.link_mut(link).rearm();
                 continue;
@@ -90,128 +101,120 @@ impl Solver {
         Some(first as LinkIndex)
     }
 
+    #[inline(always)]
     fn settle(&mut self, ledger: &mut Ledger, index: LinkIndex) {
         if ledger.link(index).is_full() {
-            match spare_level(ledger, index) {
-                Some(level) => return self.move_level(ledger, index, level),
-                None => ledger.open(index),
-            }
+            self.move_level(ledger, index);
         }
-        if ledger.link(index).is_overbooked() {
-            let survey = self.survey(ledger, index);
-            self.apply(ledger, index, &survey);
+        if !ledger.link(index).is_full() && ledger.link(index).is_overbooked() {
+            self.share_out(ledger, index);
         }
     }
 
-    fn move_level(&mut self, ledger: &mut Ledger, index: LinkIndex, level: f64) {
+    #[inline(always)]
+    fn move_level(&mut self, ledger: &mut Ledger, index: LinkIndex) {
+        let mut level = spare_level(ledger, index);
         let link = ledger.link(index);
         if (level - link.level).abs() <= link.level * UNCHANGED {
             return;
         }
         if level > link.level {
-            self.raise(ledger, index, level);
-        } else if level * CLEARLY >= link.highest && level > 0.0 {
-            ledger.set_level(index, level);
-        } else {
-            let survey = self.survey(ledger, index);
-            self.apply(ledger, index, &survey);
-        }
-        if ledger.link(index).is_full() {
-            ledger.loosen(index);
-        }
-    }
-
-    /// Raises a full link's level. Flows that meet another limit on the way leave, and so leave more for the rest.
-    fn raise(&mut self, ledger: &mut Ledger, index: LinkIndex, mut level: f64) {
-        while self.release(ledger, index, level) {
-            match spare_level(ledger, index) {
-                Some(higher) => level = level.max(higher),
-                None => return ledger.open(index),
+            // Flows that meet another limit on the way up leave, and so leave more for the rest.
+            while self.release(ledger, index, level) {
+                if !ledger.link(index).is_full() {
+                    return;
+                }
+                level = level.max(spare_level(ledger, index));
             }
+        } else if level * CLEARLY < link.highest || level <= 0.0 {
+            return self.share_out(ledger, index);
         }
-        ledger.set_level(index, level);
+        let watched = ledger.set_level(index, level);
+        ledger.loosen(index, watched);
     }
 
     /// Hands on the flows of a link that cannot reach `level`, and tells whether there were any.
+    #[inline(always)]
     fn release(&mut self, ledger: &mut Ledger, index: LinkIndex, level: f64) -> bool {
-        ledger.drop_followers_below(index, level);
-        let mut released =
-            level > ledger.bottleneck(index).ceiling * CLEARLY && ledger.raise_ceiling(index, level, &mut self.loose);
-        for place in (0..ledger.bottleneck(index).watched.len()).rev() {
-            let flow = ledger.bottleneck(index).watched[place];
-            let (owner, limit) = ledger.topology.limit(&ledger.flows[flow as usize].path, index);
+        let mut released = ledger.link(index).crowd != NONE && ledger.make_headroom(index, level, &mut self.loose);
+        let mut next = ledger.link(index).watched.first;
+        while next != END {
+            let crossing = ledger.mesh.crossings[next as usize];
+            let flow = &ledger.flows[crossing.flow as usize];
+            let (to, limit) = ledger.mesh.limit(flow.route(), flow.cap);
             if limit * CLEARLY < level {
-                ledger.transfer(flow, owner, false);
+                ledger.transfer(crossing.flow, to);
                 released = true;
             }
+            next = crossing.next;
         }
         released
     }
 
-    /// Reads every flow on a link. Starting from equal levels for all, it sets aside the guests that
+    /// Reads every guest of a link. Starting from equal levels for all, it sets aside the guests that
     /// cannot reach the level, which raises it, until no more are below it.
+    #[inline(always)]
     fn survey(&mut self, ledger: &mut Ledger, index: LinkIndex) -> Survey {
-        ledger.topology.links[index as usize].sweep(&ledger.flows);
-        let link = ledger.link(index);
+        let own = ledger.own_slope(index);
+        let (link, mut all) = (ledger.link(index), own);
         self.above.clear();
-        self.loose.clear();
-        let (mut own, mut all) = (0.0, 0.0);
-        for crossing in &link.crossings {
+        for (id, crossing) in link.guests.iter(&ledger.mesh.crossings) {
             let (flow, slope) = (&ledger.flows[crossing.flow as usize], crossing.slope);
             all += slope;
-            if flow.owner == index {
-                own += slope;
-                continue;
-            }
-            self.above.push(Guest { flow: crossing.flow, slope, level: flow.level(&ledger.topology.links) });
+            self.above.push(Guest { flow: crossing.flow, crossing: id, slope, level: flow.level(&ledger.mesh.links) });
             if flow.is_loose() && flow.owner != link.leader {
                 self.loose.push(crossing.flow);
             }
         }
-        let mut survey = Survey { level: link.capacity / all, slope: all, load: 0.0, highest: 0.0 };
+        let mut survey = Survey { level: link.capacity / all, load: 0.0, highest: 0.0 };
         loop {
-            let (before, bar) = (self.above.len(), survey.level * CLEARLY);
-            survey.slope = own;
-            self.above.retain(|guest| {
-                if guest.level > bar {
-                    survey.slope += guest.slope;
-                } else {
-                    survey.load += guest.slope * guest.level;
-                    survey.highest = survey.highest.max(guest.level);
-                }
-                guest.level > bar
-            });
-            if survey.slope == 0.0 {
+            let (guests, bar) = (&mut self.above[..], survey.level * CLEARLY);
+            let (mut kept, mut slope) = (0, own);
+            for place in 0..guests.len() {
+                let guest = guests[place];
+                let is_above = guest.level > bar;
+                let is_low = one_if(!is_above);
+                let low_level = guest.level * is_low;
+                slope += guest.slope - guest.slope * is_low;
+                survey.load += guest.slope * low_level;
+                survey.highest = greater(survey.highest, low_level);
+                guests[kept] = guest;
+                kept += usize::from(is_above);
+            }
+            if slope == 0.0 {
                 return Survey { level: f64::INFINITY, ..survey };
             }
-            if self.above.len() == before {
+            if kept == guests.len() {
                 return survey;
             }
-            survey.level = survey.level.max((link.capacity - survey.load) / survey.slope);
+            self.above.truncate(kept);
+            survey.level = greater((link.capacity - survey.load) / slope, survey.level);
         }
     }
 
-    /// Acts on the latest survey: the link takes over the guests above its level, or stays open.
-    fn apply(&mut self, ledger: &mut Ledger, index: LinkIndex, survey: &Survey) {
+    /// Surveys a link, which then takes over the guests above its level, or stays open.
+    #[inline(never)]
+    fn share_out(&mut self, ledger: &mut Ledger, index: LinkIndex) {
+        let survey = self.survey(ledger, index);
         if survey.level == f64::INFINITY {
             let used = survey.load / ledger.link(index).capacity;
-            self.loose.drain(..).for_each(|flow| ledger.trim(flow, used));
-            return ledger.recount(index);
+            return ledger.relieve(index, used, &mut self.loose);
         }
-        ledger.set_level(index, survey.level.min(ledger.link(index).level));
-        let crowded = ledger.bottleneck(index).len() + self.above.len() >= CROWD;
-        for guest in self.above.iter().rev() {
-            ledger.transfer(guest.flow, index, crowded);
+        let watched = ledger.set_level(index, lesser(survey.level, ledger.link(index).level));
+        if watched + self.above.len() >= CROWD {
+            ledger.form_crowd(index);
         }
-        for flow in self.loose.drain(..) {
+        for guest in &self.above {
+            ledger.transfer(guest.flow, guest.crossing);
+        }
+        while let Some(flow) = self.loose.pop() {
             if ledger.flows[flow as usize].owner != index {
                 ledger.watch(flow);
             }
         }
         let link = ledger.link_mut(index);
         (link.load, link.highest) = (survey.load, survey.highest);
-        let bottleneck = ledger.bottleneck_mut(index);
-        (bottleneck.slope, bottleneck.wear) = (survey.slope, 0.0);
+        ledger.loosen(index, watched);
     }
 
     /// Progressive filling from nothing, for when the levels are slow to settle. With every flow at
@@ -219,17 +222,14 @@ impl Solver {
     #[cold]
     fn start_afresh(&mut self, ledger: &mut Ledger) {
         for flow in 0..ledger.flows.len() {
-            if !matches!(ledger.flows[flow].owner, CAP | NONE) {
-                ledger.transfer(flow as FlowId, CAP, false);
+            if ledger.flows[flow].owner != CAP {
+                ledger.transfer(flow as FlowId, END);
             }
         }
         self.agenda.clear();
         let mut overbooked = BinaryHeap::new();
-        let all = 1..ledger.topology.links.len() as LinkIndex;
+        let all = 1..ledger.mesh.links.len() as LinkIndex;
         for index in all.clone() {
-            if ledger.link(index).is_full() {
-                ledger.open(index);
-            }
             if ledger.link(index).is_overbooked() {
                 overbooked.push(Reverse((0, index)));
             }
@@ -243,7 +243,7 @@ impl Solver {
                 self.fill(ledger, index, &survey);
             }
         }
-        while ledger.topology.take_disturbed().is_some() {}
+        ledger.mesh.disturbed.clear();
         for index in all {
             ledger.recount(index);
             ledger.link_mut(index).rearm();
@@ -253,39 +253,28 @@ impl Solver {
     fn fill(&mut self, ledger: &mut Ledger, index: LinkIndex, survey: &Survey) {
         ledger.set_level(index, survey.level);
         for guest in &self.above {
-            ledger.transfer(guest.flow, index, false);
+            ledger.transfer(guest.flow, guest.crossing);
         }
     }
 }
 
 /// Roughly the lowest level that settling a link could change, or `None` if it needs no visit.
-/// A full link that owns no flow is opened here.
-#[inline]
+#[inline(always)]
 fn lowest_affected(ledger: &mut Ledger, index: LinkIndex) -> Option<f64> {
-    if ledger.link(index).is_full() && ledger.bottleneck(index).len() == 0 {
-        ledger.open(index);
-    }
     let link = ledger.link(index);
+    let (level, leader) = (link.level, link.leader);
     let lowest = if link.is_full() {
-        link.level.min((link.capacity - link.load) / ledger.bottleneck(index).slope).max(0.0)
+        greater(lesser(spare_level(ledger, index), level), 0.0)
     } else {
         link.is_overbooked().then(|| link.highest * link.capacity / link.load * LATER)?
     };
-    Some(if link.leader == NONE { lowest } else { lowest.max(ledger.link(link.leader).level * LATER) })
+    Some(if leader == NONE { lowest } else { lowest.max(ledger.link(leader).level * LATER) })
 }
 
-/// The level at which a full link's own flows use up what its guests leave, if it has any flows.
-#[inline]
-fn spare_level(ledger: &mut Ledger, index: LinkIndex) -> Option<f64> {
-    if ledger.bottleneck(index).len() == 0 {
-        return None;
-    }
-    if ledger.bottleneck(index).is_worn() {
-        ledger.recount(index);
-        for place in 0..ledger.bottleneck(index).followers.len() {
-            ledger.recount(ledger.bottleneck(index).followers[place]);
-        }
-    }
+/// The level at which a full link's own flows use up what its guests leave.
+#[inline(always)]
+fn spare_level(ledger: &mut Ledger, index: LinkIndex) -> f64 {
+    let slope = ledger.own_slope(index);
     let link = ledger.link(index);
-    Some((link.capacity - link.load) / ledger.bottleneck(index).slope)
+    (link.capacity - link.load) / slope
 }

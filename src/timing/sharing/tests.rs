@@ -115,8 +115,8 @@ fn assert_agrees(mut sharing: Sharing, routes: &[Route], starts: &[Start]) {
     for (flow, (found, expected)) in found.into_iter().zip(expected).enumerate() {
         assert!((found - expected).abs() <= 1e-9 * expected, "flow {flow} ends at {found}, not {expected}");
     }
-    assert_eq!(sharing.ledger.live(), 0);
-    assert!(sharing.ledger.topology.links.iter().all(|link| !link.is_full() && link.crossings.is_empty()));
+    assert_eq!(sharing.ledger.live, 0);
+    assert!(sharing.ledger.mesh.links.iter().all(|link| !link.is_full() && link.guests.is_empty()));
 }
 
 fn with_patience(patience: usize) -> Sharing {
@@ -137,6 +137,21 @@ proptest! {
     fn settling_agrees_with_progressive_filling(seed: u64) {
         let (routes, starts) = scenario(seed);
         assert_agrees(with_patience(10_000), &routes, &starts);
+    }
+}
+
+/// Many more flows than elsewhere are under way at once, so crowds form, gain and lose followers, and disband.
+#[test]
+fn crowds_agree_with_progressive_filling() {
+    for seed in 0..40 {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let (routes, mut time) = (cluster(rng, seed % 2 == 0), 0.0);
+        let any_start = |turn: u32| {
+            time += rng.random_range(0.0..if turn % 80 < 50 { 0.1 } else { 6.0 });
+            Start { time, route: rng.random_range(0..routes.len()), volume: pick(rng, &[4.0, 4.0, 4.0, 1.0, 9.0]) }
+        };
+        let starts: Vec<_> = (0..160).map(any_start).collect();
+        assert_agrees(Sharing::default(), &routes, &starts);
     }
 }
 
@@ -182,7 +197,8 @@ fn an_incast_through_tied_links_watches_few_flows() {
         end = sharing.next_finish().unwrap();
         assert_eq!(sharing.finish(end), Some(sender));
         if (3..1900).contains(&sender) {
-            assert!(sharing.ledger.bottlenecks.iter().all(|bottleneck| bottleneck.watched.len() < 3));
+            let loose: usize = sharing.ledger.crowds.all.iter().map(|crowd| crowd.loose.len()).sum();
+            assert!(sharing.ledger.live - loose < 3);
         }
     }
     assert!((end / (2000.0 * 2001.0 / 2.0) - 1.0).abs() < 1e-12);
@@ -199,8 +215,35 @@ fn memory_follows_the_live_flows() {
         now = sharing.next_finish().unwrap();
         assert_eq!(sharing.finish(now), Some(token));
     }
-    assert_eq!((sharing.ledger.flows.len(), sharing.ledger.bottlenecks.len()), (2, 1));
-    assert!(sharing.ledger.link(1).crossings.len() < 40);
+    assert_eq!((sharing.ledger.flows.len(), sharing.ledger.mesh.crossings.len()), (2, 3));
+}
+
+#[test]
+fn routes_that_differ_only_in_their_links_share_a_shape() {
+    let mut sharing = Sharing::default();
+    let ids = [(0, 1.0), (1, 1.0), (1, 0.5)]
+        .map(|(link, weight)| sharing.add_route(&route(1.0, 1.0, &[(link, 4.0, weight)])));
+    let [first, second, lighter] = ids.map(|id| sharing.routes.get(id));
+    assert!(std::ptr::eq(first.0, second.0) && !std::ptr::eq(second.0, lighter.0));
+    assert_eq!([first.1, second.1, lighter.1], [[1], [2], [2]]);
+}
+
+#[test]
+fn the_tournament_agrees_with_a_search() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(0);
+    let (mut deadlines, mut times) = (deadlines::Deadlines::default(), Vec::new());
+    for _ in 0..400 {
+        times.push(NEVER);
+        deadlines.reserve(times.len());
+        let count = if rng.random_bool(0.1) { times.len() } else { 2 };
+        let any_change = |_| (rng.random_range(0..times.len() as u32), f64::from(rng.random_range(0..500)));
+        let changes: Vec<_> = (0..count).map(any_change).collect();
+        changes.iter().for_each(|&(number, time)| times[number as usize] = time);
+        deadlines.set_all(changes.into_iter());
+        let first = times.iter().copied().fold(NEVER, f64::min);
+        assert_eq!(deadlines.first(), first);
+        assert_eq!(std::mem::replace(&mut times[deadlines.pop() as usize], NEVER), first);
+    }
 }
 
 /// Spreads the bandwidths and penalties of a scenario over `decades` powers of ten each way.
