@@ -130,6 +130,12 @@ impl<T> Slab<T> {
         super::prefetch::prefetch(self.entries.get(index as usize));
     }
 
+    /// The index of the record after the next few, unless some are removed first.
+    #[inline(always)]
+    pub(crate) fn later_vacancy(&self) -> Option<u32> {
+        self.vacant.get(self.vacant.len().wrapping_sub(5)).map(|handle| handle.index())
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.entries.len() == self.vacant.len()
     }

@@ -1,6 +1,6 @@
 //! Fetches a mailbox into the cache, one link of its lists at a time. None of this changes any state.
 
-use super::{Matcher, RecvKey, SendKey};
+use super::{Matcher, RecvKey, SENDS, SendKey};
 use crate::base::ids::Rank;
 use crate::base::prefetch::prefetch;
 
@@ -18,6 +18,20 @@ impl Matcher {
     #[inline(always)]
     pub(crate) fn foresee_newest_send(&self, rank: Rank) {
         self.foresee_send(self.mailboxes[rank as usize].sends.newest);
+    }
+
+    #[inline(always)]
+    pub(crate) fn foresee_recv(&self, key: RecvKey) {
+        prefetch(self.recvs.get(key as usize));
+    }
+
+    /// Fetches and gives the send that has this many `older` ones before it.
+    #[inline(always)]
+    pub(crate) fn foresee_waiting(&self, rank: Rank, older: usize) -> Option<SendKey> {
+        let oldest = self.mailboxes.get(rank as usize)?.sends.oldest;
+        let key = (0..older).try_fold(oldest, |key, _| Some(self.sends.get(key as usize)?.links[SENDS].newer))?;
+        prefetch(Some(self.sends.get(key as usize)?));
+        Some(key)
     }
 
     /// Fetches and gives the receive that has this many `older` ones before it.

@@ -173,8 +173,8 @@ impl<P: Policy> Core<'_, P> {
         let Job::Collective(progress) = &mut script.job else {
             unreachable!("the caller has matched a collective");
         };
-        let block = trace.block(task.rank);
-        let extra = if progress.extra == NO_EXTRA { Extra::default() } else { block.extras[progress.extra as usize] };
+        let block = (progress.extra != NO_EXTRA).then(|| trace.block(task.rank));
+        let extra = block.map_or_else(Extra::default, |block| block.extras[progress.extra as usize]);
         let call = Call {
             kind: progress.kind,
             algorithm: progress.algorithm.unwrap_or(Algorithm::Linear),
@@ -182,7 +182,7 @@ impl<P: Policy> Core<'_, P> {
             me: progress.me,
             root: progress.root,
             bytes: progress.bytes,
-            counts: &block.counts[extra.counts.range()],
+            counts: block.map_or(&[], |block| &block.counts[extra.counts.range()]),
             element: extra.element,
         };
         script.moves.clear();

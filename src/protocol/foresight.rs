@@ -41,6 +41,23 @@ impl<P: Policy> Core<'_, P> {
         }
     }
 
+    /// After a node that receives: with a rising `link`, the operations after it and the sends that wait.
+    #[inline(always)]
+    pub(crate) fn foresee_posting(&self, task: Task, link: usize) {
+        let later = self.ranks[task.rank as usize].ops.iter().skip(task.node().index as usize + 2 + 5 * link);
+        later.step_by(2).take(3).for_each(|op| prefetch(Some(op)));
+        self.matcher.foresee_waiting(task.rank, link).into_iter().for_each(|key| self.messages.prefetch(key));
+    }
+
+    /// The places that a request will soon take, since those that have long been vacant have left the cache.
+    #[inline(always)]
+    pub(super) fn foresee_vacancy(&self) {
+        if let Some(key) = self.requests.later_vacancy() {
+            self.requests.prefetch(key);
+            self.matcher.foresee_recv(key);
+        }
+    }
+
     /// After a message and its receiver: what its delivery needs. Gives its sender, if that waits for it.
     #[inline(always)]
     pub(crate) fn foresee_delivery(&self, id: MessageId) -> Option<Rank> {

@@ -16,6 +16,7 @@ impl<P: Policy> Core<'_, P> {
         slot: Slot,
         parcel: Parcel,
     ) -> (RequestId, MessageId) {
+        self.foresee_vacancy();
         let send = self.requests.next_handle();
         let message = Message::new(owner, name, parcel, send);
         let (pattern, id) = (message.envelope, self.messages.insert(message));
@@ -34,6 +35,7 @@ impl<P: Policy> Core<'_, P> {
         pattern: Envelope,
         capacity: u64,
     ) -> RequestId {
+        self.foresee_vacancy();
         let id = self.requests.insert(Request { pattern, capacity, ..Request::new(owner, name, role, slot) });
         self.hand_over(id, owner, slot);
         id

@@ -57,6 +57,12 @@ impl Task {
         OpId::new(self.rank, self.strand & ((1 << STRAND_BITS) - 1))
     }
 
+    /// The node that is this many operations after this one.
+    #[inline(always)]
+    pub(crate) fn node_after(self, distance: u32) -> Self {
+        Self { strand: self.strand + distance, ..self }
+    }
+
     #[inline]
     pub(crate) fn is_node(self) -> bool {
         matches!(self.strand(), Strand::Node(_))

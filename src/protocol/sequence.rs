@@ -54,19 +54,22 @@ impl<P: Policy> Core<'_, P> {
                 self.advance(task.rank, OVER);
                 self.start(task, name, op)
             }
-            _ => self.step_slowly(task).unwrap_or(Step::Done),
+            _ => self.step_slowly(task),
         }
     }
 
     /// Any other step of a main task.
     #[inline(never)]
-    fn step_slowly(&mut self, task: Task) -> Option<Step> {
-        let (name, phase) = (self.doing(task), self.ranks[task.rank as usize].phase);
-        match (phase == BEFORE || phase >= FIRST).then(|| self.trace().op(name).copied()).flatten() {
-            Some(_) if phase == BEFORE && !self.begin(task, name) => Some(Step::Idle),
+    fn step_slowly(&mut self, task: Task) -> Step {
+        let state = &self.ranks[task.rank as usize];
+        let (name, phase) = (OpId::new(task.rank, state.at), state.phase);
+        let ops = if self.program.is_live() { self.trace().ops(task.rank) } else { state.ops };
+        let step = match ops.get(name.index as usize).filter(|_| phase == BEFORE || phase >= FIRST).copied() {
+            Some(_) if phase == BEFORE && !self.begin(task, name) => return Step::Idle,
             Some(op) => self.perform(task, name, op, phase.saturating_sub(FIRST)),
-            None => self.enter_or_leave(task, name, phase),
-        }
+            None => return self.enter_or_leave(task, name, phase),
+        };
+        step.unwrap_or(Step::Done)
     }
 
     /// Sets how far the rank's operation has come.
@@ -167,37 +170,44 @@ impl<P: Policy> Core<'_, P> {
     }
 
     /// What a rank does before its first operation and after its last.
-    #[inline(never)]
-    fn enter_or_leave(&mut self, task: Task, name: OpId, phase: u32) -> Option<Step> {
-        let rank = task.rank;
+    #[inline(always)]
+    fn enter_or_leave(&mut self, task: Task, name: OpId, phase: u32) -> Step {
         match phase {
             UNLAUNCHED => {
-                self.advance(rank, LAUNCHED);
+                self.advance(task.rank, LAUNCHED);
                 let trace = self.trace();
-                let delay = self.setup.startup + trace.job_of(rank).map_or(0.0, |job| trace.jobs[job].delay);
-                (delay > 0.0).then_some(Step::Work(Work::Sleep(delay)))
+                let delay = self.setup.startup + trace.job_of(task.rank).map_or(0.0, |job| trace.jobs[job].delay);
+                if delay > 0.0 { Step::Work(Work::Sleep(delay)) } else { self.enter(task, name) }
             }
-            LAUNCHED => {
-                let is_graph = self.launch_graph(task);
-                self.advance(rank, if is_graph { LEAVING } else { BEFORE });
-                None
-            }
+            LAUNCHED => self.enter(task, name),
             BEFORE | SPINNING if self.program.is_live() => {
-                self.advance(rank, BEFORE);
-                Some(Step::Think)
+                self.advance(task.rank, BEFORE);
+                Step::Think
             }
-            BEFORE | LEAVING => {
-                self.advance(rank, LEAVING);
-                self.settle(task).or_else(|| {
-                    self.advance(rank, LEFT);
-                    if self.setup.final_barrier {
-                        self.start_final_barrier(task, name);
-                    }
-                    None
-                })
+            BEFORE | LEAVING => self.leave(task, name),
+            LEFT => self.settle(task).unwrap_or_else(|| self.end(task.rank)),
+            _ => Step::Idle,
+        }
+    }
+
+    fn enter(&mut self, task: Task, name: OpId) -> Step {
+        if self.launch_graph(task) {
+            return self.leave(task, name);
+        }
+        self.advance(task.rank, BEFORE);
+        Step::Done
+    }
+
+    fn leave(&mut self, task: Task, name: OpId) -> Step {
+        self.advance(task.rank, LEAVING);
+        match self.settle(task) {
+            Some(waiting) => waiting,
+            None if self.setup.final_barrier => {
+                self.advance(task.rank, LEFT);
+                self.start_final_barrier(task, name);
+                Step::Done
             }
-            LEFT => self.settle(task).or_else(|| Some(self.end(rank))),
-            _ => Some(Step::Idle),
+            None => self.end(task.rank),
         }
     }
 

@@ -72,6 +72,9 @@ const LEVELS: usize = u64::BITS.div_ceil(DIGIT) as usize;
 /// Every bucket in turn can hold all events, so only allocations of up to this many are worth keeping.
 const KEPT: usize = 1 << 10;
 
+/// Until it has held this many events at once, the queue is only a sorted list.
+const FEW: usize = 16;
+
 struct Bucket<C: Clock, E> {
     entries: Vec<Entry<C, E>>,
     earliest: u64,
@@ -79,6 +82,7 @@ struct Bucket<C: Clock, E> {
 
 pub(super) struct EventQueue<C: Clock, E> {
     /// The bits of a time that no event in `sorted` or `cut_in` is after, and all in `buckets` are.
+    /// It is `u64::MAX` while there have been [`FEW`].
     horizon: u64,
     /// Those before `taken` have been given out.
     sorted: Vec<Entry<C, E>>,
@@ -97,8 +101,8 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
     /// With room for this many events of one instant.
     pub(super) fn new(room: usize) -> Self {
         Self {
-            horizon: 0,
-            sorted: Vec::with_capacity(room),
+            horizon: u64::MAX,
+            sorted: Vec::with_capacity(room.max(8 * FEW)),
             taken: 0,
             cut_in: BinaryHeap::new(),
             buckets: Box::new(std::array::from_fn(|_| Bucket { entries: Vec::new(), earliest: u64::MAX })),
@@ -125,15 +129,35 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
     /// Adds an event, which is not before the last one taken.
     #[inline(always)]
     pub(super) fn put(&mut self, entry: Entry<C, E>) {
+        if self.horizon == u64::MAX {
+            if self.sorted.len() - self.taken < FEW {
+                self.make_room();
+                return insert_in_order(&mut self.sorted, self.taken, entry);
+            }
+            self.spread();
+        }
         if entry.bits() > self.horizon {
             self.file(entry);
         } else if self.sorted[self.taken..].last().is_none_or(|last| last.key() < entry.key()) {
-            if self.sorted.len() == self.sorted.capacity() && 2 * self.taken >= self.sorted.len() {
-                self.forget_taken();
-            }
+            self.make_room();
             self.sorted.push(entry);
         } else {
             self.cut_in.push(entry);
+        }
+    }
+
+    /// Begins to use the buckets.
+    #[cold]
+    fn spread(&mut self) {
+        self.horizon = 0;
+        self.sorted.split_off(self.taken).into_iter().for_each(|entry| self.put(entry));
+    }
+
+    /// Keeps `sorted` from growing when it is mostly events that were taken.
+    #[inline(always)]
+    fn make_room(&mut self) {
+        if self.sorted.len() == self.sorted.capacity() && 2 * self.taken >= self.sorted.len() {
+            self.forget_taken();
         }
     }
 
@@ -220,7 +244,7 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
             }
             self.open(lowest);
             for entry in self.buckets[lowest].entries.drain(..) {
-                insert_in_order(&mut self.sorted, entry);
+                insert_in_order(&mut self.sorted, 0, entry);
             }
             self.horizon = self.sorted.last().map_or(self.horizon, Entry::bits);
         }
@@ -243,10 +267,10 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
 
 /// Quicker than a library's sort for the few events of a bucket, which mostly belong at the end.
 #[inline(always)]
-fn insert_in_order<C: Clock, E: Copy>(sorted: &mut Vec<Entry<C, E>>, entry: Entry<C, E>) {
+fn insert_in_order<C: Clock, E: Copy>(sorted: &mut Vec<Entry<C, E>>, first: usize, entry: Entry<C, E>) {
     let mut place = sorted.len();
     sorted.push(entry);
-    while place > 0 && entry.key() < sorted[place - 1].key() {
+    while place > first && entry.key() < sorted[place - 1].key() {
         sorted[place] = sorted[place - 1];
         place -= 1;
     }
@@ -268,7 +292,10 @@ mod tests {
         let mut rng = ChaCha8Rng::seed_from_u64(1);
         let (mut queue, mut plain) = (EventQueue::<Plain, ()>::new(0), BTreeSet::new());
         let (mut now, mut old_tickets) = (0.0_f64, Vec::new());
-        for _ in 0..50_000 {
+        for step in 0..50_000 {
+            if step < 5000 && step % 250 == 0 {
+                (queue, plain, old_tickets) = (EventQueue::new(0), BTreeSet::new(), Vec::new());
+            }
             if rng.random_ratio(11, 20) {
                 let time =
                     now + [0.0, 1.0, 2.0, rng.random::<f64>() * 1e3, 500.0 - now % 500.0][rng.random_range(0..5)];

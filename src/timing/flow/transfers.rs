@@ -222,6 +222,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         let Some(&message) = run.core.message(id) else {
             return run.reach_shared(since, 0.0, time, Term { cost: Cost::Bandwidth, op: OpId::new(0, 0), units: 0.0 });
         };
+        run.core.foresee_rank(message.to);
         let flight = &mut self.links.flights[id.index() as usize];
         let Flight { way, volume, is_eager: eager, has_control, .. } = *flight;
         let is_done = !eager || std::mem::replace(&mut flight.half_done, true);

@@ -2,6 +2,7 @@
 
 use super::stations::Need;
 use super::{Job, LogGopsModel};
+use crate::base::prefetch::prefetch;
 use crate::timing::{Clock, Run};
 use crate::trace::Verb;
 
@@ -21,12 +22,17 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
         stations.foresee(at(0).station());
         core.foresee_rank(at(0).station());
         match at(0).job {
-            Job::Message { id, .. } | Job::Send(id) => core.foresee_message(id),
+            Job::Message { id, .. } | Job::Send(id) => {
+                core.foresee_message(id);
+                prefetch(self.flights.get(id.index() as usize));
+                prefetch(run.ends.get(at(0).station() as usize));
+            }
+            Job::Node(task, Verb::Calc, _) => prefetch(run.computed.get(task.rank as usize)),
             Job::Recv(id) => core.foresee_request(id),
             _ => {}
         }
         match at(1).job {
-            Job::Node(task, _) => {
+            Job::Node(task, ..) => {
                 core.foresee_node(task);
                 stations.foresee_line(at(1).station(), Need::Transmit);
             }
@@ -38,7 +44,8 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
         }
         for link in [2, 3] {
             match at(link).job {
-                Job::Node(task, Verb::Send) => core.foresee_destination(task, link - 2),
+                Job::Node(task, Verb::Send, _) => core.foresee_destination(task, link - 2),
+                Job::Node(task, Verb::Recv, _) => core.foresee_posting(task, link - 2),
                 Job::Message { .. } => core.foresee_receives(at(link).station(), link - 2),
                 _ => {}
             }

@@ -23,7 +23,7 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
         station: StationId,
     ) -> Result<Option<Job>> {
         let goes_on = match job {
-            Job::Node(task, _) => {
+            Job::Node(task, ..) => {
                 match run.core.start_node(task) {
                     Step::Send(id) => _ = self.send(run, id, station),
                     Step::Recv(id) => self.post(run, id, task),

@@ -6,10 +6,12 @@
 mod costs;
 mod foresight;
 mod jobs;
+mod queued;
 mod stations;
 
 use rustc_hash::FxHashMap;
 
+use queued::{Computation, Job, Queued, Series};
 use stations::{Joined, Need, StationId, Stations};
 
 use super::queue::{Entry, EventQueue, Ticket};
@@ -17,9 +19,9 @@ use super::run::{Intervention, Model};
 use super::{Clock, Cost, Run};
 use crate::base::error::Result;
 use crate::base::ids::{OpId, Rank};
-use crate::base::slab::{Handle, Slab};
+use crate::base::slab::Slab;
 use crate::platform::LogGops;
-use crate::protocol::{MessageId, RequestId, Step, Task};
+use crate::protocol::{Step, Task};
 use crate::trace::{Trace, Units, Verb, Work};
 
 pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool> {
@@ -32,6 +34,8 @@ pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool> {
     interventions: Slab<Intervention>,
     /// What the current event has released.
     released: Vec<(Task, Job)>,
+    /// The rest of a series of receives, which no other event can precede.
+    unfinished: Option<(Ticket, Queued)>,
     /// Whether any operation names a CPU or NIC.
     has_units: bool,
     /// The first tasks have not been stepped yet.
@@ -49,86 +53,6 @@ struct Flight {
     buffered: bool,
 }
 
-/// The computation that a task other than a node has asked for.
-#[derive(Clone, Copy)]
-struct Computation {
-    task: Task,
-    work: Work,
-}
-
-#[derive(Clone, Copy)]
-enum Job {
-    /// An operation of a graph, which takes its step only when it is served.
-    Node(Task, Verb),
-    Compute(Handle<Computation>),
-    Send(MessageId),
-    Recv(RequestId),
-    /// A message at its receiver. One that was `delayed` has lost its place among the tickets.
-    Message {
-        id: MessageId,
-        delayed: bool,
-    },
-    /// A task that is no graph's node takes its next step.
-    Step(Task),
-    Intervention(Handle<Intervention>),
-}
-
-#[derive(Clone, Copy)]
-struct Queued {
-    job: Job,
-    /// Its station, and in the top bit whether others stand in line behind it.
-    place: u32,
-}
-
-impl Queued {
-    const LEADS: u32 = 1 << 31;
-
-    #[inline]
-    fn at(station: StationId, job: Job) -> Self {
-        Self { job, place: station }
-    }
-
-    #[inline]
-    fn leading(self) -> Self {
-        Self { place: self.place | Self::LEADS, ..self }
-    }
-
-    #[inline]
-    fn station(self) -> StationId {
-        self.place & !Self::LEADS
-    }
-
-    #[inline]
-    fn leads(self) -> bool {
-        self.place & Self::LEADS != 0
-    }
-}
-
-const _: () = assert!(size_of::<Queued>() == 16);
-
-impl Job {
-    /// `None` for a job that never waits.
-    #[inline]
-    fn need(self) -> Option<Need> {
-        match self {
-            Self::Node(_, Verb::Calc) | Self::Compute(..) => Some(Need::Nothing),
-            Self::Node(_, Verb::Send) | Self::Send(_) => Some(Need::Transmit),
-            Self::Message { .. } => Some(Need::Receive),
-            Self::Node(_, Verb::Recv) | Self::Recv(_) | Self::Step(_) | Self::Intervention(_) => None,
-        }
-    }
-
-    /// The order among a rank's jobs that one event releases.
-    #[inline]
-    fn precedence(self) -> u8 {
-        match self {
-            Self::Node(_, Verb::Send) => 0,
-            Self::Node(_, Verb::Recv) => 1,
-            _ => 2,
-        }
-    }
-}
-
 impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
     pub(super) fn new(parameters: &'m LogGops, trace: &Trace) -> Self {
         Self {
@@ -139,6 +63,7 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
             computations: Slab::default(),
             interventions: Slab::default(),
             released: Vec::new(),
+            unfinished: None,
             has_units: trace.has_units(),
             launching: true,
             foresees: trace.ranks() >= 1024,
@@ -206,6 +131,23 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
         None
     }
 
+    /// Adds a node to what has been released, in the latest job of its rank and kind if it can.
+    #[inline(always)]
+    fn note_release(&mut self, task: Task, verb: Verb) {
+        const KINDS: usize = 3;
+        let latest = self.released.iter_mut().rev().take(KINDS).find_map(|(first, job)| match job {
+            Job::Node(_, kind, series) if *kind == verb && first.rank == task.rank => Some((*first, series)),
+            _ => None,
+        });
+        let mut latest = latest.filter(|_| verb != Verb::Calc && !self.has_units);
+        if !latest
+            .as_mut()
+            .is_some_and(|(first, series)| series.extend(task.node().index.wrapping_sub(first.node().index)))
+        {
+            self.released.push((task, Job::Node(task, verb, Series::default())));
+        }
+    }
+
     #[inline(never)]
     fn release_all(&mut self, run: &mut Run<'_, '_, C, CALM>) {
         let mut released = std::mem::take(&mut self.released);
@@ -255,6 +197,22 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
         self.queue.put(Entry { time: run.clock.later(free, run.now), ticket, event: queued });
     }
 
+    /// Takes the next event from the queue, and moves to its time.
+    #[inline(always)]
+    fn next_event(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Option<(Ticket, Queued)> {
+        let Entry { time, mut ticket, mut event } = self.queue.pop()?;
+        if self.foresees {
+            self.foresee(run);
+        }
+        debug_assert!(C::ns(time) >= C::ns(run.now), "time never runs backwards");
+        run.clock.follows(run.now, time);
+        run.now = time;
+        if !CALM && let Job::Message { delayed: delayed @ true, .. } = &mut event.job {
+            (*delayed, ticket) = (false, self.queue.ticket());
+        }
+        Some((ticket, event))
+    }
+
     /// Serves a job if its resources are free.
     #[inline(always)]
     fn contend(&mut self, run: &mut Run<'_, '_, C, CALM>, mut ticket: Ticket, mut queued: Queued) -> Result<()> {
@@ -269,9 +227,13 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
                 queued.job = next;
                 continue;
             }
-            let Some(need) = need else { return Ok(()) };
+            let Some(need) = need else {
+                self.unfinished = queued.job.rest().map(|rest| (ticket, Queued::at(station, rest)));
+                return Ok(());
+            };
             if is_free {
-                let next = queued.leads().then(|| self.stations.next_leader(station, need)).flatten();
+                let rest = queued.job.rest().map(|rest| (ticket, rest));
+                let next = rest.or_else(|| queued.leads().then(|| self.stations.next_leader(station, need)).flatten());
                 let Some(next) = next else { return Ok(()) };
                 (ticket, queued.job) = next;
             }
@@ -294,7 +256,7 @@ impl<C: Clock, const CALM: bool> Model<C, CALM> for LogGopsModel<'_, C, CALM> {
             }
             if task.is_node() {
                 if let Some(verb) = run.core.begin_node(task) {
-                    self.released.push((task, Job::Node(task, verb)));
+                    self.note_release(task, verb);
                 }
             } else if run.core.graph(task.rank).is_some() && run.core.trace().jobs.is_empty() {
                 // A graph's main task only releases its roots and ends, which need not wait their turn
@@ -314,18 +276,11 @@ impl<C: Clock, const CALM: bool> Model<C, CALM> for LogGopsModel<'_, C, CALM> {
 
     #[inline(always)]
     fn advance(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<bool> {
-        let Some(Entry { time, mut ticket, mut event }) = self.queue.pop() else {
+        let Some((ticket, event)) =
+            (if self.unfinished.is_some() { self.unfinished.take() } else { self.next_event(run) })
+        else {
             return Ok(false);
         };
-        if self.foresees {
-            self.foresee(run);
-        }
-        debug_assert!(C::ns(time) >= C::ns(run.now), "time never runs backwards");
-        run.clock.follows(run.now, time);
-        run.now = time;
-        if !CALM && let Job::Message { delayed: delayed @ true, .. } = &mut event.job {
-            (*delayed, ticket) = (false, self.queue.ticket());
-        }
         self.contend(run, ticket, event).map(|()| true)
     }
 

@@ -45,7 +45,6 @@ struct Line {
 struct Waiting<J> {
     ticket: Ticket,
     job: J,
-    /// The next in its line or, for a vacant place, the next vacant one.
     next: u32,
 }
 
@@ -68,7 +67,7 @@ pub(super) struct Stations<T, J> {
     /// For each of those, the stations that keep its CPU's and its NIC's clocks.
     keepers: Vec<[StationId; 2]>,
     waiting: Vec<Waiting<J>>,
-    vacant: u32,
+    vacant: Vec<u32>,
 }
 
 impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
@@ -79,7 +78,7 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
             further: FxHashMap::default(),
             keepers: Vec::new(),
             waiting: Vec::with_capacity(room),
-            vacant: NONE,
+            vacant: Vec::new(),
         }
     }
 
@@ -132,13 +131,11 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
         if std::mem::replace(&mut line.last_ticket, ticket) == 0 {
             return Joined::AsLeader;
         }
-        let (mut new, waiting) = (self.vacant, Waiting { ticket, job, next: NONE });
+        let (new, waiting) =
+            (self.vacant.pop().unwrap_or(self.waiting.len() as u32), Waiting { ticket, job, next: NONE });
         match self.waiting.get_mut(new as usize) {
-            Some(vacant) => self.vacant = std::mem::replace(vacant, waiting).next,
-            None => {
-                new = self.waiting.len() as u32;
-                self.waiting.push(waiting);
-            }
+            Some(vacant) => *vacant = waiting,
+            None => self.waiting.push(waiting),
         }
         match std::mem::replace(&mut line.last, new) {
             _ if line.first == NONE => line.first = new,
@@ -151,11 +148,11 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
     #[inline(always)]
     pub(super) fn next_leader(&mut self, id: StationId, need: Need) -> Option<(Ticket, J)> {
         let line = &mut self.all[id as usize].lines[need as usize];
-        let Some(first) = self.waiting.get_mut(line.first as usize) else {
+        let Some(first) = self.waiting.get(line.first as usize) else {
             line.last_ticket = 0;
             return None;
         };
-        (line.first, first.next, self.vacant) = (first.next, self.vacant, line.first);
+        self.vacant.push(std::mem::replace(&mut line.first, first.next));
         Some((first.ticket, first.job))
     }
 
