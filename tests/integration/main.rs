@@ -23,6 +23,7 @@ mod record;
 mod report;
 mod restarts;
 mod scenarios;
+mod shortcuts;
 mod simgrid_format;
 mod sweep;
 mod timing;
