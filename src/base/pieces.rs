@@ -3,6 +3,8 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
+use rayon::prelude::*;
+
 use super::error::{Error, Result};
 use super::limits::MAX_FILE_BYTES;
 use super::stream::Stream;
@@ -133,6 +135,19 @@ impl<'s, C: FnMut(&str) -> Option<usize> + Send> Pieces<'s, C> {
         }
         done.truncate(first_break.map_or(done.len(), |at| at + 1));
         Ok(done.into_iter().map(|(_, ControlFlow::Continue(made) | ControlFlow::Break(made))| made).collect())
+    }
+}
+
+/// What `work` makes of each item and its place, in order. Unless the job `is_large`, starting threads would take longer.
+pub(crate) fn map_each<I: Sync, T: Send>(
+    items: &[I],
+    is_large: bool,
+    work: impl Fn((usize, &I)) -> T + Sync + Send,
+) -> Vec<T> {
+    if is_large {
+        items.par_iter().enumerate().map(work).collect()
+    } else {
+        items.iter().enumerate().map(work).collect()
     }
 }
 

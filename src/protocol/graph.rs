@@ -79,7 +79,7 @@ impl<'p, P: Policy> Core<'p, P> {
         self.satisfy_start(task);
     }
 
-    /// The work that a task asked for is done.
+    /// What a task asked for, and has no request for, is done.
     #[inline]
     pub(crate) fn end_work(&mut self, task: Task) {
         if task.is_node() {

@@ -2,7 +2,7 @@
 
 use super::records::Parcel;
 use super::{Core, Event, Message, MessageId, Policy, Request, RequestId, Role, Stage, Step, Stop, Task};
-use crate::base::ids::{OpId, Slot};
+use crate::base::ids::{BLOCKING, OpId, Slot};
 use crate::matching::{Envelope, Pair};
 use crate::trace::Mode;
 
@@ -16,13 +16,29 @@ impl<P: Policy> Core<'_, P> {
         slot: Slot,
         parcel: Parcel,
     ) -> (RequestId, MessageId) {
+        let message = Message::new(owner, name, parcel, Some(self.requests.next_handle()));
+        let id = self.messages.insert(message);
+        (self.open_send(id, owner, name, message.envelope, slot), id)
+    }
+
+    /// Makes a message that its task waits for. Most are buffered, and unless it is observed such a
+    /// request would come and go unseen.
+    #[inline(always)]
+    pub(super) fn prepare_blocking_send(&mut self, owner: Task, name: OpId, parcel: Parcel) -> MessageId {
+        if P::IS_CALM {
+            self.messages.insert(Message::new(owner, name, parcel, None))
+        } else {
+            self.prepare_send(owner, name, BLOCKING, parcel).1
+        }
+    }
+
+    #[inline(always)]
+    fn open_send(&mut self, message: MessageId, owner: Task, name: OpId, pattern: Envelope, slot: Slot) -> RequestId {
         self.foresee_vacancy();
-        let send = self.requests.next_handle();
-        let message = Message::new(owner, name, parcel, send);
-        let (pattern, id) = (message.envelope, self.messages.insert(message));
-        self.requests.insert(Request { pattern, message: Some(id), ..Request::new(owner, name, Role::Send, slot) });
-        self.hand_over(send, owner, slot);
-        (send, id)
+        let request = Request { pattern, message: Some(message), ..Request::new(owner, name, Role::Send, slot) };
+        let id = self.requests.insert(request);
+        self.hand_over(id, owner, slot);
+        id
     }
 
     #[inline(always)]
@@ -47,7 +63,7 @@ impl<P: Policy> Core<'_, P> {
     pub(crate) fn post_send(&mut self, id: MessageId, by_default: bool) -> bool {
         let message = &mut self.messages[id];
         message.stage = Stage::Posted;
-        let (owner, Message { name, to, envelope, bytes, mode, .. }) = (message.owner(), *message);
+        let (owner, Message { name, to, envelope, bytes, mode, send, .. }) = (message.owner(), *message);
         let buffered = match mode {
             Mode::Sync => false,
             Mode::Buffered => true,
@@ -64,8 +80,11 @@ impl<P: Policy> Core<'_, P> {
         let number = self.matcher.send(id.index(), to, envelope);
         self.emit(|core| Event::Sent { message: core.messages[id], id: number, buffered });
         self.satisfy_start(owner);
-        if buffered {
-            self.complete_send(id);
+        match (buffered, P::IS_CALM && send.is_none()) {
+            (true, false) => self.complete_send(id),
+            (true, true) => self.end_work(owner),
+            (false, true) => self.messages[id].send = Some(self.open_send(id, owner, name, envelope, BLOCKING)),
+            (false, false) => {}
         }
         buffered
     }

@@ -89,7 +89,7 @@ pub(crate) struct Message {
     /// The network has brought its envelope, which a policy may still hold back.
     pub(super) delivered: bool,
     pub(crate) stage: Stage,
-    /// Its send, until that is complete.
+    /// Its send, until that is complete. In a calm run, one that its task waits for gets none before it is posted.
     pub(crate) send: Option<RequestId>,
     /// Its receive, from the match until that is complete.
     pub(crate) recv: Option<RequestId>,
@@ -120,7 +120,7 @@ pub(super) struct Parcel {
 
 impl Message {
     #[inline(always)]
-    pub(super) fn new(owner: Task, name: OpId, parcel: Parcel, send: RequestId) -> Self {
+    pub(super) fn new(owner: Task, name: OpId, parcel: Parcel, send: Option<RequestId>) -> Self {
         let Parcel { to, context, tag, bytes, mode, call } = parcel;
         Self {
             name,
@@ -132,7 +132,7 @@ impl Message {
             call,
             delivered: false,
             stage: Stage::Prepared,
-            send: Some(send),
+            send,
             recv: None,
         }
     }

@@ -133,9 +133,11 @@ impl<P: Policy> Core<'_, P> {
                 Step::Done
             }
             Op::Send { mode, comm, to, tag, slot, bytes } => {
-                let call = if slot == BLOCKING { SendCall::Blocking } else { SendCall::Nonblocking };
-                let parcel = Parcel { to, context: context(comm), tag, bytes, mode, call };
-                Step::Send(self.prepare_send(task, name, slot, parcel).1)
+                let parcel = |call| Parcel { to, context: context(comm), tag, bytes, mode, call };
+                Step::Send(match slot {
+                    BLOCKING => self.prepare_blocking_send(task, name, parcel(SendCall::Blocking)),
+                    _ => self.prepare_send(task, name, slot, parcel(SendCall::Nonblocking)).1,
+                })
             }
             Op::Recv { comm, from, tag, slot, capacity, .. } => {
                 let pattern = Envelope { context: context(comm), source: from, tag };

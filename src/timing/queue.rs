@@ -208,11 +208,11 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
         Some(self.sorted[self.taken - 1])
     }
 
-    /// About the next events in order: at least `count`, if that is cheap.
+    /// About the next events in order: at least `count`, if there are so many.
     #[inline(always)]
     pub(super) fn upcoming(&mut self, count: usize) -> &[Entry<C, E>] {
         if self.sorted.len() < self.taken + count && self.levels != 0 {
-            self.sort_more(2 * count);
+            self.sort_more(count);
         }
         &self.sorted[self.taken..]
     }

@@ -1,9 +1,8 @@
 //! Packed storage for operations. Readers fill blocks in parallel, and nothing copies them later.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use super::graph::Graph;
+use super::graph::Likeness;
 use super::op::{Extra, Op};
 
 /// The operations of one or more ranks, all from one file, with their side tables.
@@ -14,7 +13,7 @@ pub(crate) struct Block {
     pub(crate) files: Vec<(u32, &'static str)>,
     /// Each rank's operations are consecutive.
     pub(crate) ops: Vec<Op>,
-    /// The line of each operation in `file`, counted from 1; 0 where the format has no lines.
+    /// The line of each operation in `file`, counted from 1; 0 where the format has no lines. Graphs hold their own.
     pub(crate) lines: Vec<u32>,
     /// The sends and receives of `Sendrecv` and `Persistent`.
     pub(crate) parts: Vec<Op>,
@@ -23,15 +22,21 @@ pub(crate) struct Block {
     pub(crate) extras: Vec<Extra>,
     /// Collectives' per-member sizes.
     pub(crate) counts: Vec<u64>,
-    /// The graph of each rank that has operations from this position on. With `None`, each rank runs
-    /// its own in sequence.
-    pub(crate) graphs: Option<Vec<(u32, Arc<Graph>)>>,
+    /// The graphs of the ranks that have operations, in order. With `None`, each rank runs its own in sequence.
+    pub(crate) graphs: Option<Vec<Likeness>>,
 }
 
 impl Block {
     pub(crate) fn push(&mut self, op: Op, line: u32) {
         self.ops.push(op);
         self.lines.push(line);
+    }
+
+    /// The ranks that the operation at `position` is among, if they are graphs.
+    #[inline]
+    pub(super) fn likeness(&self, position: u32) -> Option<&Likeness> {
+        let graphs = self.graphs.as_ref()?;
+        graphs[..graphs.partition_point(|like| like.start <= position)].last()
     }
 }
 

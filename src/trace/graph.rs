@@ -1,5 +1,7 @@
 //! GOAL's dependencies among one rank's operations.
 
+use std::sync::Arc;
+
 /// It has no cycle, and its operations are all `Work`, or `BLOCKING` sends and receives.
 ///
 /// Ranks that run the same program have equal graphs and share one, which then stays in the cache.
@@ -9,6 +11,8 @@ pub(crate) struct Graph {
     nodes: Vec<Node>,
     /// What each operation does, so that releasing one need not fetch it.
     verbs: Vec<Verb>,
+    /// The line of each operation, counted from the one that opens the rank's block.
+    lines: Vec<u32>,
     edges: Vec<Edge>,
     /// The operations that wait for nothing.
     pub(crate) roots: Vec<u32>,
@@ -28,6 +32,45 @@ struct Node {
     join: u32,
 }
 
+/// What a graph is made from.
+#[derive(Default, PartialEq)]
+pub(crate) struct Outline {
+    pub(crate) verbs: Vec<Verb>,
+    pub(crate) lines: Vec<u32>,
+    /// Each edge, after the operation that it leaves.
+    pub(crate) dependencies: Vec<(u32, Edge)>,
+    /// It may stop short.
+    pub(crate) units: Vec<Units>,
+}
+
+/// Ranks that follow each other in a block and in their file, and are written alike.
+#[derive(Clone, Debug)]
+pub(crate) struct Likeness {
+    /// The position of their first operation.
+    pub(crate) start: u32,
+    /// The line that opens the first one, and the lines from there to the next one's.
+    pub(crate) line: u32,
+    pub(crate) spacing: u32,
+    pub(crate) graph: Arc<Graph>,
+}
+
+impl Likeness {
+    /// Takes in a rank with the same graph, if it is where the next should be.
+    pub(crate) fn extend(&mut self, start: u32, line: u32) -> bool {
+        let (ranks, lines) = ((start - self.start) / self.graph.verbs.len() as u32, line - self.line);
+        if ranks == 1 {
+            self.spacing = lines;
+        }
+        self.spacing.checked_mul(ranks) == Some(lines)
+    }
+
+    /// The line of the operation at `position`.
+    pub(super) fn line_of(&self, position: u32) -> u32 {
+        let (offset, each) = (position - self.start, self.graph.verbs.len() as u32);
+        self.line + offset / each * self.spacing + self.graph.lines[(offset % each) as usize]
+    }
+}
+
 /// What an operation of a graph does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Verb {
@@ -42,6 +85,7 @@ const NO_JOIN: u32 = u32::MAX;
 pub(super) static EMPTY: Graph = Graph {
     nodes: Vec::new(),
     verbs: Vec::new(),
+    lines: Vec::new(),
     edges: Vec::new(),
     roots: Vec::new(),
     joins: Vec::new(),
@@ -50,8 +94,7 @@ pub(super) static EMPTY: Graph = Graph {
 };
 
 impl Graph {
-    /// `dependencies` pairs each edge with the operation that it leaves. `units` may stop short.
-    pub(crate) fn new(verbs: &[Verb], dependencies: &[(u32, Edge)], units: &[Units]) -> Self {
+    pub(crate) fn new(Outline { verbs, lines, dependencies, units }: &Outline) -> Self {
         let operations = verbs.len();
         let mut nodes = vec![Node { first_edge: 0, join: 0 }; operations + 1];
         for &(on, edge) in dependencies {
@@ -75,10 +118,10 @@ impl Graph {
             nodes[on as usize].first_edge -= 1;
             edges[nodes[on as usize].first_edge as usize] = edge;
         }
-        let mut units = units.to_vec();
+        let mut units = units.clone();
         units.resize(if units.is_empty() { 0 } else { operations }, Units::default());
         let has_start_edges = edges.iter().any(|edge| edge.on_start());
-        Self { nodes, verbs: verbs.to_vec(), edges, roots, joins, units, has_start_edges }
+        Self { nodes, verbs: verbs.clone(), lines: lines.clone(), edges, roots, joins, units, has_start_edges }
     }
 
     #[inline]

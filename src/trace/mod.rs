@@ -18,7 +18,7 @@ use std::path::Path;
 pub(crate) use address::{Address, Task};
 pub(crate) use block::{Block, Extent};
 pub(crate) use comm::{Comm, Window};
-pub(crate) use graph::{Edge, Graph, Units, Verb};
+pub(crate) use graph::{Edge, Graph, Likeness, Outline, Units, Verb};
 pub(crate) use hosts::{Cores, HostLine, Hostfile, Origin};
 pub(crate) use job::{Job, Launch};
 pub(crate) use op::{
@@ -145,8 +145,8 @@ impl Trace {
     /// How many records to make room for at the start of a run. Growing a large table copies it, and
     /// costs more than its use.
     pub(crate) fn room(&self) -> usize {
-        let ranks = self.extents.len();
-        if ranks < 1 << 14 { 0 } else { (4 * self.operations() as usize).min((4 * ranks).max(5 << 18)) }
+        let (ranks, operations) = (self.extents.len(), self.operations() as usize);
+        if ranks < 1 << 14 { operations.min(1 << 12) } else { (4 * operations).min((4 * ranks).max(5 << 18)) }
     }
 
     /// The position of a rank's job, if the trace has jobs.
@@ -177,13 +177,13 @@ impl Trace {
     #[inline]
     pub(crate) fn graph(&self, rank: Rank) -> Option<&Graph> {
         let Extent { block, start, len } = self.extents[rank as usize];
-        let graphs = self.blocks[block as usize].graphs.as_ref()?;
-        Some(if len == 0 { &graph::EMPTY } else { &graphs[graphs.partition_point(|it| it.0 <= start) - 1].1 })
+        let block = Some(&self.blocks[block as usize]).filter(|block| block.graphs.is_some())?;
+        Some(block.likeness(start).filter(|_| len > 0).map_or(&graph::EMPTY, |like| &like.graph))
     }
 
     /// Whether any operation of a graph names a CPU or NIC other than 0.
     pub(crate) fn has_units(&self) -> bool {
-        self.blocks.iter().flat_map(|block| &block.graphs).flatten().any(|(_, graph)| graph.has_units())
+        self.blocks.iter().flat_map(|block| &block.graphs).flatten().any(|like| like.graph.has_units())
     }
 
     /// The operation of this name, if there is one.
@@ -198,7 +198,9 @@ impl Trace {
         let position = self.extents[id.rank as usize].start + id.index;
         let source = block.files[..block.files.partition_point(|&(from, _)| from <= position)].last();
         let file = source.map_or(&*block.file, |(_, file)| Path::new(file));
-        Some(Place { file, line: block.lines[position as usize] })
+        let line =
+            block.likeness(position).map_or_else(|| block.lines[position as usize], |like| like.line_of(position));
+        Some(Place { file, line })
     }
 }
 

@@ -4,16 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::trace::{Edge, Graph, Units, Verb};
-
-/// What a rank's graph is made from.
-#[derive(Default, PartialEq)]
-pub(super) struct Outline {
-    pub(super) verbs: Vec<Verb>,
-    /// Each `requires` or `irequires` line, with the operation that it waits for.
-    pub(super) dependencies: Vec<(u32, Edge)>,
-    pub(super) units: Vec<Units>,
-}
+use crate::trace::{Edge, Graph, Outline};
 
 /// The distinct graphs of a schedule.
 #[derive(Default)]
@@ -22,7 +13,7 @@ pub(super) struct Graphs(Mutex<FxHashSet<Arc<Graph>>>);
 impl Graphs {
     /// The outline's graph, or else the place among its dependencies of one that lies on a cycle.
     pub(super) fn of(&self, outline: &Outline) -> Result<Arc<Graph>, usize> {
-        let graph = Arc::new(Graph::new(&outline.verbs, &outline.dependencies, &outline.units));
+        let graph = Arc::new(Graph::new(outline));
         let looks_ahead = outline.dependencies.iter().any(|&(on, edge)| on >= edge.index());
         if let Some(place) = looks_ahead.then(|| cycle(&graph, &outline.dependencies)).flatten() {
             return Err(place);

@@ -24,11 +24,24 @@ struct Entry {
     end: u32,
 }
 
+/// The room of labels that are no longer needed.
+#[derive(Default)]
+pub(super) struct Table(Vec<Entry>);
+
 impl<'t> Labels<'t> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(Table(mut short): Table) -> Self {
         /// The few hundred labels of a usual rank then seldom collide.
         const ENTRIES: usize = 2048;
-        Self { short: vec![Entry::default(); ENTRIES], count: 0, long: FxHashMap::default(), start: 0 }
+        /// Clearing more than this would cost more than the text that follows.
+        const MOST_KEPT: usize = 1 << 15;
+        let entries = short.len().clamp(ENTRIES, MOST_KEPT);
+        short.clear();
+        short.resize(entries, Entry::default());
+        Self { short, count: 0, long: FxHashMap::default(), start: 0 }
+    }
+
+    pub(super) fn into_table(self) -> Table {
+        Table(self.short)
     }
 
     /// Forgets all labels. The next rank's operations begin at `start`.
@@ -45,7 +58,7 @@ impl<'t> Labels<'t> {
         let Err(free) = self.search(label.packed) else { return false };
         self.short[free] = Entry { packed: label.packed, end: position + 1 };
         self.count += 1;
-        if 2 * self.count > self.short.len() {
+        if 4 * self.count > self.short.len() {
             self.grow();
         }
         true
@@ -117,7 +130,7 @@ mod tests {
         #[test]
         fn labels_behave_as_a_new_map_for_each_rank(ranks in prop::collection::vec(prop::collection::vec(0..6000usize, 0..4000), 1..5)) {
             let names: Vec<String> = (0..6000).map(|number| format!("{}{number}", "l".repeat(number % 8))).collect();
-            let (mut labels, mut position) = (Labels::new(), 0);
+            let (mut labels, mut position) = (Labels::new(Table::default()), 0);
             for numbers in ranks {
                 let mut plain = BTreeMap::new();
                 labels.begin_rank(position);

@@ -211,6 +211,18 @@ mod tests {
     }
 
     #[test]
+    fn ranks_that_share_a_graph_keep_their_own_lines() {
+        let gaps = ["", "", "\n", "\n", "\n", "rank 9 {\n}\n", "", "", ""];
+        let block = |(rank, gap)| format!("{gap}rank {rank} {{\ncalc {rank}1\n\ncalc {rank}2\n}}\n");
+        let text = format!("num_ranks 10\n{}", gaps.into_iter().enumerate().map(block).collect::<String>());
+        let trace = in_pieces(&text, usize::MAX).unwrap();
+        for (rank, index) in (0..9).flat_map(|rank| [(rank, 0), (rank, 1)]) {
+            let line = trace.place(OpId::new(rank, index)).unwrap().line;
+            assert_eq!(text.lines().nth(line as usize - 1).unwrap(), format!("calc {rank}{}", index + 1));
+        }
+    }
+
+    #[test]
     fn the_first_error_of_the_file_wins() {
         let text = "num_ranks 3\nrank 0 {\n}\nrank 1 {\ncalc x\n}\nrank 2 {\ncalc y\n}\n";
         assert_eq!(in_pieces(text, 1).unwrap_err().line(), Some(5));

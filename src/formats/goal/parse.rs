@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::graph::{Graphs, Outline};
-use super::labels::Labels;
+use super::graph::Graphs;
+use super::labels::{self, Labels};
 use super::scanner::{Scanner, Word};
 use crate::base::error::{Error, Result};
 use crate::base::ids::{ANY, BLOCKING, Rank, Tag, WORLD};
 use crate::base::limits::MAX_MESSAGE_BYTES;
 use crate::base::pieces::take_fitted;
 use crate::base::units::counted;
-use crate::trace::{Block, Edge, Graph, Mode, Op, Units, Verb, Work};
+use crate::trace::{Block, Edge, Graph, Likeness, Mode, Op, Outline, Units, Verb, Work};
 
 const LABEL_TWICE: &str = "a label is defined twice in one rank; the first counts, as in txt2bin";
 const LLAMP_ANY_SOURCE: &str = "`from -2` is read as any source, which is how LLAMP writes it";
@@ -40,8 +40,9 @@ pub(super) struct RankBlock {
 /// Where a part grows until its size is known. One serves for many parts.
 #[derive(Default)]
 pub(super) struct Tables {
-    block: Block,
-    graphs: Vec<(u32, Arc<Graph>)>,
+    ops: Vec<Op>,
+    graphs: Vec<Likeness>,
+    labels: labels::Table,
     ranks: Vec<RankBlock>,
     /// The current rank's, and where in the text each of its dependencies begins.
     outline: Outline,
@@ -52,15 +53,16 @@ pub(super) struct Tables {
 
 /// Reads rank blocks up to the end of the scanner's text, for a schedule of `ranks` ranks.
 pub(super) fn part(scanner: Scanner<'_>, ranks: u32, graphs: &Graphs, tables: &mut Tables) -> Result<Part> {
-    let (remarks, labels) = (BTreeMap::new(), Labels::new());
-    let mut parser = Parser { scanner, ranks, graphs, tables: std::mem::take(tables), remarks, start: 0, labels };
+    let mut taken = std::mem::take(tables);
+    let (remarks, labels) = (BTreeMap::new(), Labels::new(std::mem::take(&mut taken.labels)));
+    let mut parser = Parser { scanner, ranks, graphs, tables: taken, remarks, start: 0, first_line: 0, labels };
     parser.rank_blocks()?;
-    let Parser { scanner, remarks, tables: filled, .. } = parser;
+    let Parser { scanner, remarks, tables: filled, labels, .. } = parser;
     let stray = (scanner.remaining() > 0)
         .then(|| (scanner.line(), scanner.expected("`rank`").help("put statements between `rank 0 {` and `}`")));
-    *tables = filled;
-    let (ops, lines) = (take_fitted(&mut tables.block.ops), take_fitted(&mut tables.block.lines));
-    let block = Block { ops, lines, graphs: Some(take_fitted(&mut tables.graphs)), ..Block::default() };
+    *tables = Tables { labels: labels.into_table(), ..filled };
+    let (ops, graphs) = (take_fitted(&mut tables.ops), Some(take_fitted(&mut tables.graphs)));
+    let block = Block { ops, graphs, ..Block::default() };
     Ok(Part { block, ranks: take_fitted(&mut tables.ranks), remarks, stray })
 }
 
@@ -70,15 +72,16 @@ struct Parser<'t> {
     graphs: &'t Graphs,
     tables: Tables,
     remarks: BTreeMap<&'static str, u32>,
-    /// Where the current rank's operations begin.
+    /// Where the current rank's operations begin, and the line that opens its block.
     start: u32,
+    first_line: u32,
     labels: Labels<'t>,
 }
 
 impl Parser<'_> {
     /// Gives the rank that was just read its graph.
     fn finish_graph(&mut self, rank: Rank) -> Result<()> {
-        let Tables { block, graphs, outline, offsets, previous, .. } = &mut self.tables;
+        let Tables { ops, graphs, outline, offsets, previous, .. } = &mut self.tables;
         let graph = match previous {
             Some((same, graph)) if same == outline => graph,
             _ => {
@@ -92,9 +95,12 @@ impl Parser<'_> {
                 &mut previous.insert((std::mem::replace(outline, spare), graph)).1
             }
         };
-        if block.ops.len() > self.start as usize && graphs.last().is_none_or(|(_, last)| !Arc::ptr_eq(last, graph)) {
-            graphs.push((self.start, graph.clone()));
+        let (start, line) = (self.start, self.first_line);
+        let continues = |last: &mut Likeness| Arc::ptr_eq(&last.graph, graph) && last.extend(start, line);
+        if ops.len() > start as usize && !graphs.last_mut().is_some_and(continues) {
+            graphs.push(Likeness { start, line, spacing: 0, graph: graph.clone() });
         }
+        outline.lines.clear();
         outline.verbs.clear();
         outline.dependencies.clear();
         outline.units.clear();
@@ -104,7 +110,7 @@ impl Parser<'_> {
 
     /// The position in the block of the next operation.
     fn position(&self) -> u32 {
-        self.tables.block.ops.len() as u32
+        self.tables.ops.len() as u32
     }
 
     #[cold]
@@ -129,7 +135,7 @@ impl Parser<'_> {
         if !self.scanner.symbol(b'{') {
             return Err(self.scanner.expected("`{`").help(format!("open the block with `rank {rank} {{`")));
         }
-        self.start = self.position();
+        (self.start, self.first_line) = (self.position(), line);
         self.labels.begin_rank(self.start);
         loop {
             self.scanner.skip_space()?;
@@ -206,7 +212,8 @@ impl Parser<'_> {
         if !self.scanner.at_statement_end() {
             self.units()?;
         }
-        self.tables.block.push(op, self.scanner.line());
+        self.tables.ops.push(op);
+        self.tables.outline.lines.push(self.scanner.line() - self.first_line);
         self.tables.outline.verbs.push(verb);
         Ok(())
     }

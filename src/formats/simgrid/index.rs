@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_RANKS;
+use crate::base::pieces::map_each;
+
+/// Fewer files than this are found, and if they are small read, on one thread.
+pub(super) const MANY_FILES: usize = 100;
 
 /// The files that `text` lists, or `None` if it holds actions itself.
 pub(super) fn listed_files(text: &str, index: &Path) -> Result<Option<Vec<PathBuf>>> {
@@ -22,7 +24,7 @@ pub(super) fn listed_files(text: &str, index: &Path) -> Result<Option<Vec<PathBu
     }
     let mut paths = Vec::new();
     for batch in entries(text).collect::<Vec<_>>().chunks(FILES_AT_ONCE) {
-        let found: Vec<Option<PathBuf>> = batch.par_iter().map(|entry| locate(entry, index)).collect();
+        let found = map_each(batch, batch.len() >= MANY_FILES, |(_, entry)| locate(entry, index));
         for (entry, path) in batch.iter().zip(found) {
             paths.push(path.ok_or_else(|| not_found(entry, paths.is_empty()).at_part(text, entry))?);
         }

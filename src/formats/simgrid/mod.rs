@@ -19,13 +19,12 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use super::ReadOptions;
 use crate::base::error::Result;
 use crate::base::files::read_text;
 use crate::base::ids::{NULL_RANK, Rank};
 use crate::base::limits::MAX_FILE_BYTES;
+use crate::base::pieces::map_each;
 use crate::trace::Trace;
 use dialect::{Dialect, Evidence};
 use parse::{Owner, Parsed};
@@ -66,12 +65,13 @@ pub(crate) fn read(text: &str, file: &Path, options: &ReadOptions) -> Result<Tra
 }
 
 fn read_listed(paths: &[PathBuf], dialect: Dialect, options: &ReadOptions) -> Result<Vec<Parsed>> {
-    let ranks = paths.len() as u32;
+    const MANY_BYTES: u64 = 1 << 19;
+    let bytes = || paths.iter().flat_map(|path| path.metadata()).map(|found| found.len()).fold(0, u64::saturating_add);
+    let (ranks, is_large) = (paths.len() as u32, paths.len() >= index::MANY_FILES || bytes() >= MANY_BYTES);
     let read_one = |(rank, path): (usize, &PathBuf)| {
         let owner = if ranks == 1 { Owner::All } else { Owner::One { rank: rank as Rank, ranks } };
         parse::file(&read_text(path, MAX_FILE_BYTES)?, path, owner, dialect, options)
     };
     // Gathered in two steps, so that the error is the first file's on any number of threads.
-    let files: Vec<Result<Parsed>> = paths.par_iter().enumerate().map(read_one).collect();
-    files.into_iter().collect()
+    map_each(paths, is_large, read_one).into_iter().collect()
 }

@@ -42,6 +42,8 @@ pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool> {
     launching: bool,
     /// There are too many ranks for the cache.
     foresees: bool,
+    /// Counts those taken from the queue.
+    events: usize,
     /// For operations that follow work on another CPU, when that work ends.
     not_before: FxHashMap<OpId, C::Time>,
 }
@@ -67,6 +69,7 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
             has_units: trace.has_units(),
             launching: true,
             foresees: trace.ranks() >= 1024,
+            events: 0,
             not_before: FxHashMap::default(),
         }
     }
@@ -201,7 +204,8 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
     #[inline(always)]
     fn next_event(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Option<(Ticket, Queued)> {
         let Entry { time, mut ticket, mut event } = self.queue.pop()?;
-        if self.foresees {
+        self.events += 1;
+        if self.foresees && self.events.is_multiple_of(foresight::GROUP) {
             self.foresee(run);
         }
         debug_assert!(C::ns(time) >= C::ns(run.now), "time never runs backwards");

@@ -6,6 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use priority_queue::PriorityQueue;
+use rustc_hash::FxBuildHasher;
+
 use super::booking::CROWD;
 use super::ledger::{FlowId, Ledger};
 use super::mesh::{CAP, CLEARLY, CrossingId, END, LinkIndex, NONE, greater, lesser, one_if};
@@ -227,19 +230,16 @@ impl Solver {
             }
         }
         self.agenda.clear();
-        let mut overbooked = BinaryHeap::new();
         let all = 1..ledger.mesh.links.len() as LinkIndex;
-        for index in all.clone() {
-            if ledger.link(index).is_overbooked() {
-                overbooked.push(Reverse((0, index)));
-            }
-        }
-        while let Some(Reverse((_, index))) = overbooked.pop() {
+        // By the level at which each was last seen to fill. The bits of levels order as the levels do.
+        let unseen = all.clone().filter(|&index| ledger.link(index).is_overbooked()).map(|it| (it, Reverse((0, it))));
+        let mut overbooked: PriorityQueue<_, _, FxBuildHasher> = unseen.collect();
+        while let Some((&index, _)) = overbooked.peek() {
             let survey = self.survey(ledger, index);
-            let entry = Reverse((survey.level.to_bits(), index));
-            if survey.level < f64::INFINITY && overbooked.peek().is_some_and(|&next| next > entry) {
-                overbooked.push(entry);
-            } else if survey.level < f64::INFINITY {
+            overbooked.change_priority(&index, Reverse((survey.level.to_bits(), index)));
+            if survey.level == f64::INFINITY {
+                overbooked.remove(&index);
+            } else if overbooked.pop_if(|&mut lowest, _| lowest == index).is_some() {
                 self.fill(ledger, index, &survey);
             }
         }
