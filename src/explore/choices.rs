@@ -118,8 +118,8 @@ impl Choices {
         witness.results = std::mem::take(&mut self.results).into_iter().filter(|&(op, _)| matters(op)).collect();
         self.pin(&mut witness, is_live || ordering != Ordering::Mpi);
         self.order_races(&facts);
-        if status == Status::Truncation && !is_live {
-            self.hold_rivals(trace, &facts);
+        if matches!(status, Status::Truncation | Status::Epoch) && !is_live {
+            self.hold_rivals(trace, &facts, status);
         }
         match self.explored {
             Some(Buffering::Infinite) => witness.buffering = Buffering::Infinite,
@@ -163,14 +163,16 @@ impl Choices {
         witness.unmatched.sort_unstable();
     }
 
-    /// Keeps what could have prevented a truncation, and had not begun, until after it.
-    fn hold_rivals(&mut self, trace: &Trace, facts: &Facts) {
+    /// Keeps back what could have prevented a fault that ends a run at once, and had not begun. It waits
+    /// for the match that truncates or, since a wrong epoch has no such moment, for itself.
+    fn hold_rivals(&mut self, trace: &Trace, facts: &Facts, status: Status) {
         self.begun.extend(self.nodes.iter().map(|start| start.op()));
         for rank in 0..trace.ranks() {
             for (name, op) in (0..).map(|index| OpId::new(rank, index)).zip(trace.ops(rank)) {
                 let races = matches!(op, Op::Restart { .. } | Op::Cancel { .. }) || facts.racing.contains_key(&name);
                 if races && !self.begun.contains(&name) {
-                    self.after.entry(name).or_default().extend(self.last_match.map(Milestone::Found));
+                    let fault = self.last_match.filter(|_| status == Status::Truncation);
+                    self.after.entry(name).or_default().push(fault.map_or(Milestone::Began(name), Milestone::Found));
                 }
             }
         }

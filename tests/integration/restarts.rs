@@ -132,3 +132,12 @@ fn an_origin_that_loses_its_target_is_explained_and_its_witness_replays() {
     let cause = &explored.first_fault().unwrap().fault.as_ref().unwrap().cause;
     assert!(cause.contains("an old incarnation of rank 1"), "{cause}");
 }
+
+#[test]
+fn the_witness_of_a_wrong_epoch_keeps_back_a_restart_that_would_prevent_it() {
+    let target = "win_post win=w targets=[0]; restart seconds=0.001";
+    for rest in ["accumulate win=w target=0 bytes=8", "compute seconds=1"] {
+        let trace = trace(&[&format!("win_start win=w targets=[1]; {rest}"), target]);
+        assert!(outcomes(&trace, Exploration::new()).contains(&"epoch".to_owned()), "{rest}");
+    }
+}
