@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """How well mpisim predicts a real run on a network that the recording never saw.
 
-Records two programs on two ranks over shared memory, calibrates a platform over loopback TCP, and
-compares the prediction with the median of five real runs over loopback TCP. Prints a Markdown table,
-and exits with 1 if an error is over the limit. Needs Open MPI, LAMMPS with its examples, and a quiet
+A round records two programs on two ranks over shared memory, calibrates a platform over loopback TCP,
+predicts their runs there, and times one real run of each. A virtual machine's speed drifts within seconds,
+which moves a prediction as much as a real run, so the medians of five rounds are compared. Prints a Markdown
+table, and exits with 1 if an error is over the limit. Needs Open MPI, LAMMPS with its examples, and a quiet
 machine with two cores.
 
     benches/prediction.py target/release/mpisim
@@ -19,7 +20,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 COUETTE = Path("/usr/share/lammps/examples/flow/in.flow.couette")
@@ -33,20 +34,22 @@ STOPWATCH = EXCHANGE.with_name("stopwatch.c")
 
 @dataclass
 class Result:
-    """One program's times, in seconds from MPI_Init to MPI_Finalize."""
+    """One program's times in each round, in seconds from MPI_Init to MPI_Finalize."""
 
     name: str
-    recorded: float
-    predicted: float
-    real: list[float]
+    program: list[str]
+    recorded: list[float] = field(default_factory=list)
+    predicted: list[float] = field(default_factory=list)
+    real: list[float] = field(default_factory=list)
 
     @property
     def error(self) -> float:
-        return 100 * (self.predicted / statistics.median(self.real) - 1)
+        return 100 * (statistics.median(self.predicted) / statistics.median(self.real) - 1)
 
     def __str__(self) -> str:
-        real = f"{statistics.median(self.real):.3f} s ({min(self.real):.3f} to {max(self.real):.3f})"
-        return f"| {self.name} | {self.recorded:.3f} s | {self.predicted:.3f} s | {real} | {self.error:+.1f}% |"
+        columns = (self.recorded, self.predicted, self.real)
+        times = " | ".join(f"{statistics.median(it):.3f} s ({min(it):.3f} to {max(it):.3f})" for it in columns)
+        return f"| {self.name} | {times} | {self.error:+.1f}% |"
 
 
 @dataclass
@@ -73,43 +76,29 @@ class Bench:
         output = self.run(*TCP, "-x", f"LD_PRELOAD={self.folder / 'stopwatch.so'}", *program)
         return max(map(float, re.findall(r"stopwatch (\S+)", output)))
 
-    def benchmark(self) -> str:
-        self.run(self.mpisim, "calibrate", "-o", "tcp.toml", "--save-log", "once.txt", "--", *TCP)
-        return (self.folder / "once.txt").read_text()
-
-    def compare(self, programs: dict[str, list[str]], runs: int) -> list[Result]:
-        for name, program in programs.items():
-            self.run(self.mpisim, "record", "-o", f"{name}.jsonl", "--", *SHARED_MEMORY, *program)
-        # A virtual machine's speed drifts within seconds, so the benchmark and the real runs take turns.
-        logs: list[str] = []
-        real: dict[str, list[float]] = {name: [] for name in programs}
-        for _ in range(runs):
-            logs.append(self.benchmark())
-            for name, program in programs.items():
-                real[name].append(self.time_over_tcp(program))
-        (self.folder / "tcp.txt").write_text("".join(logs))
-        fit = self.run(self.mpisim, "calibrate", "tcp.txt", "-o", "tcp.toml")
-        sys.stderr.writelines(re.findall(r"^simulated .*\n", fit, re.MULTILINE))
-        return [self.predict(name, times) for name, times in real.items()]
-
-    def predict(self, name: str, real: list[float]) -> Result:
-        outcome = json.loads(self.run(self.mpisim, "run", f"{name}.jsonl", "--platform", "tcp.toml", "--json"))
-        return Result(name, outcome["measured"], outcome["makespan"], real)
+    def add_round(self, results: list[Result]) -> None:
+        for result in results:
+            self.run(self.mpisim, "record", "-o", f"{result.name}.jsonl", "--", *SHARED_MEMORY, *result.program)
+        self.run(self.mpisim, "calibrate", "-o", "tcp.toml", "--", *TCP)
+        for result in results:
+            result.real.append(self.time_over_tcp(result.program))
+        for result in results:
+            ran = json.loads(self.run(self.mpisim, "run", f"{result.name}.jsonl", "--platform", "tcp.toml", "--json"))
+            result.recorded.append(ran["measured"])
+            result.predicted.append(ran["makespan"])
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("mpisim", type=Path)
-    parser.add_argument("--runs", type=int, default=5, help="real runs of each program")
+    parser.add_argument("--rounds", type=int, default=5, help="predictions and real runs of each program")
     parser.add_argument("--limit", type=float, default=10.0, help="the error allowed, in percent")
     parser.add_argument("--seconds", type=float, default=170.0, help="when to give up")
     parser.add_argument("--keep", type=Path, help="a folder to work in, which is not removed")
     options = parser.parse_args()
 
-    programs = {
-        "halo exchange": ["./exchange"],
-        "LAMMPS, Couette flow": ["lmp", "-in", str(COUETTE), "-log", "none"],
-    }
+    lammps = ["lmp", "-in", str(COUETTE), "-log", "none"]
+    results = [Result("halo exchange", ["./exchange"]), Result("LAMMPS, Couette flow", lammps)]
     load = os.getloadavg()[0]
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
@@ -118,10 +107,11 @@ def main() -> int:
         bench.run("mpicc.openmpi", "-O2", str(EXCHANGE), "-o", "exchange")
         bench.run("mpicc.openmpi", "-O2", "-shared", "-fPIC", str(STOPWATCH), "-o", "stopwatch.so")
         # Brings LAMMPS into the page cache, so that reading it is not recorded as computation.
-        bench.run(*SHARED_MEMORY, *programs["LAMMPS, Couette flow"])
-        results = bench.compare(programs, options.runs)
+        bench.run(*SHARED_MEMORY, *lammps)
+        for _ in range(options.rounds):
+            bench.add_round(results)
 
-    print(f"| program | recorded, shared memory | predicted, TCP | real, TCP (median of {options.runs}) | error |")
+    print("| program | recorded, shared memory | predicted, TCP | real, TCP | error |")
     print("| --- | --- | --- | --- | --- |", *results, sep="\n")
     print(f"\nThe load average was {load:.1f} at the start, on {os.cpu_count()} cores.")
     return int(any(abs(result.error) > options.limit for result in results))

@@ -57,6 +57,8 @@ struct Survey {
     answers: Vec<Answer>,
     reached: Reached,
     operations: u64,
+    /// In nanoseconds.
+    elapsed: u64,
     unmodelled: Vec<(String, u64)>,
 }
 
@@ -76,7 +78,7 @@ pub(crate) fn merge(folder: &Path, about: Option<&str>, output: &Path) -> Result
     for survey in &surveys {
         by_rank[survey.header.rank as usize] = Some(survey);
     }
-    let measured = surveys.iter().map(|survey| survey.header.elapsed).max().unwrap_or(0);
+    let measured = surveys.iter().map(|survey| survey.elapsed).max().unwrap_or(0);
     let is_finished = |rank: Rank| by_rank[rank as usize].is_some_and(|survey| survey.reached == Reached::Finalize);
     let header = TraceHeader {
         mpisim_trace: 1,
@@ -103,9 +105,7 @@ fn find_ranks(folder: &Path) -> Result<Vec<Survey>> {
     let mut surveys = Vec::new();
     for path in super::spools(folder)? {
         if let Some(Spool { header, .. }) = Spool::open(&path)? {
-            let (answers, unmodelled) = Default::default();
-            let reached = Reached::Outside;
-            surveys.push(Survey { path, header, records: u64::MAX, answers, reached, operations: 0, unmodelled });
+            surveys.push(Survey::new(path, header));
         }
     }
     surveys.sort_by_key(|survey| survey.header.rank);
@@ -123,6 +123,11 @@ fn find_ranks(folder: &Path) -> Result<Vec<Survey>> {
 }
 
 impl Survey {
+    fn new(path: PathBuf, header: Header) -> Self {
+        let (answers, operations, elapsed, unmodelled) = Default::default();
+        Self { path, header, records: u64::MAX, answers, reached: Reached::Outside, operations, elapsed, unmodelled }
+    }
+
     fn pass(&mut self, catalogue: &mut Catalogue, mut out: Option<&mut dyn Write>) -> io::Result<()> {
         let mut spool = Spool::open(&self.path).map_err(io::Error::other)?.ok_or(io::ErrorKind::UnexpectedEof)?;
         let lines = Lines::new(self.header.rank, out.is_some());
@@ -142,6 +147,7 @@ impl Survey {
         translator.finish();
         write(&mut translator.lines)?;
         self.unmodelled = translator.unmodelled.iter().map(|(call, &count)| (call.to_string(), count)).collect();
+        self.elapsed = spool.elapsed();
         (self.records, self.operations, self.reached) = (records, translator.lines.count, translator.reached);
         Ok(())
     }

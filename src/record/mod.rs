@@ -35,9 +35,9 @@ macro_rules! embedded {
 const INTERPOSER: Program = Program {
     name: "libmpisim-record.so",
     files: embedded!(
-        "call.c" "call.h" "clock.c" "clock.h" "collectives.c" "communicators.c" "interpose.h" "large_counts.c"
-        "library.c" "lifetime.c" "messages.c" "one_sided.c" "probes.c" "requests.c" "spool.c" "spool.h"
-        "unmodelled.c"
+        "call.c" "call.h" "clock.c" "clock.h" "collectives.c" "communicators.c" "inline.h" "interpose.h"
+        "large_counts.c" "library.c" "lifetime.c" "messages.c" "one_sided.c" "phrase.h" "polls.c" "probes.c"
+        "requests.c" "spool.c" "spool.h" "types.c" "unmodelled.c"
     ),
     // `--as-needed` drops the wrapper's `-lmpi`, so that a process that is no rank does not load MPI.
     flags: &[

@@ -9,9 +9,16 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::Rank;
 use crate::base::limits::MAX_RANKS;
 
-pub(super) const VERSION: [u8; 8] = *b"mpisim01";
+pub(super) const VERSION: [u8; 8] = *b"mpisim02";
 pub(super) const NODE_BYTES: usize = 256;
 
+/// The first bytes of the entries that are not events.
+pub(super) const NAME: u8 = 1;
+pub(super) const PHRASE: u8 = 2;
+pub(super) const LONG_TIME: u8 = 3;
+pub(super) const MISS: u8 = 4;
+
+/// What came of a call. A spool states only `FAILED` and `REPEATED`: its entries show the others.
 pub(super) const RETURNED: u8 = 2;
 pub(super) const FAILED: u8 = 4;
 pub(super) const MISSED: u8 = 8;
@@ -29,8 +36,6 @@ pub(super) struct Header {
     pub(super) rank: Rank,
     pub(super) ranks: u32,
     pub(super) trouble: Option<Trouble>,
-    /// Nanoseconds from the end of `MPI_Init` to the last call.
-    pub(super) elapsed: u64,
     pub(super) node: String,
 }
 
@@ -111,9 +116,38 @@ impl<'r> Fields<'r> {
 pub(super) struct Spool {
     pub(super) header: Header,
     source: BufReader<File>,
+    clock: Clock,
+    /// The ticks of all the events so far.
+    ticks: u64,
     calls: Vec<Call>,
-    /// Nothing that follows a call that never returned can be trusted.
+    /// The phrase in each slot.
+    slots: Vec<Vec<u64>>,
+    /// A rank that is still running may write on, but its next event would pass for a call's start.
     ended: bool,
+}
+
+/// The clock that a rank read.
+struct Clock {
+    nanoseconds_per_tick: f64,
+    /// What reading it adds to every gap between calls.
+    reading_ticks: u64,
+}
+
+impl Clock {
+    fn nanoseconds(&self, ticks: u64) -> u64 {
+        (ticks as f64 * self.nanoseconds_per_tick).round() as u64
+    }
+}
+
+/// Half of a call.
+enum Event {
+    /// A start or a return: the first number of its phrase, the others, and its ticks.
+    Timed(u64, Vec<u64>, u64),
+    Miss {
+        flags: u8,
+        working: u64,
+        waiting: u64,
+    },
 }
 
 impl Spool {
@@ -128,7 +162,7 @@ impl Spool {
     fn read_header(path: &Path) -> io::Result<Option<Self>> {
         let mut source = BufReader::with_capacity(1 << 16, File::open(path)?);
         let version = word(&mut source)?.to_ne_bytes();
-        let [rank, ranks, trouble, elapsed] = words(&mut source)?;
+        let [rank, ranks, trouble, tick, reading_ticks] = words(&mut source)?;
         let mut node = [0; NODE_BYTES];
         source.read_exact(&mut node)?;
         if version == [0; 8] {
@@ -143,59 +177,86 @@ impl Spool {
             _ => Some(Trouble::NoRoom),
         };
         let node = String::from_utf8_lossy(&node).trim_end_matches('\0').to_owned();
-        let header = Header { rank: rank as Rank, ranks: ranks as u32, trouble, elapsed, node };
-        Ok(Some(Self { header, source, calls: Vec::new(), ended: false }))
+        let header = Header { rank: rank as Rank, ranks: ranks as u32, trouble, node };
+        let clock = Clock { nanoseconds_per_tick: f64::from_bits(tick), reading_ticks };
+        Ok(Some(Self {
+            header,
+            source,
+            clock,
+            ticks: 0,
+            calls: Vec::new(),
+            slots: vec![Vec::new(); 1 << u8::BITS],
+            ended: false,
+        }))
     }
 
-    /// The next call. A spool that is cut off ends with its last whole record.
+    /// The next call. A spool that is cut off ends with its last whole event.
     pub(super) fn next(&mut self) -> io::Result<Option<Record>> {
-        match self.read_record() {
-            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
-            read => read,
-        }
+        let Some(start) = self.event()? else { return Ok(None) };
+        let Event::Timed(number, mut fields, gap) = start else { return Err(damaged()) };
+        let call = self.calls.get((number as usize).wrapping_sub(1)).ok_or_else(damaged)?.clone();
+        let (flags, before, inside) = match self.event()? {
+            None => (0, gap, 0),
+            Some(Event::Timed(flags, results, inside)) => {
+                fields.extend(results);
+                (RETURNED | flags as u8, gap, inside)
+            }
+            Some(Event::Miss { flags, working, waiting }) => {
+                (RETURNED | MISSED | flags, gap.saturating_add(working), waiting)
+            }
+        };
+        self.ticks = self.ticks.saturating_add(before).saturating_add(inside);
+        let [before, inside] =
+            [before.saturating_sub(self.clock.reading_ticks), inside].map(|ticks| self.clock.nanoseconds(ticks));
+        Ok(Some(Record { call, flags, before, inside, fields }))
     }
 
-    fn read_record(&mut self) -> io::Result<Option<Record>> {
+    /// Nanoseconds from the end of `MPI_Init` to the last call that was read.
+    pub(super) fn elapsed(&self) -> u64 {
+        self.clock.nanoseconds(self.ticks)
+    }
+
+    fn event(&mut self) -> io::Result<Option<Event>> {
+        let event = match self.read_event() {
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => None,
+            read => read?,
+        };
+        self.ended = event.is_none();
+        Ok(event)
+    }
+
+    fn read_event(&mut self) -> io::Result<Option<Event>> {
+        let (mut spelled, mut long_time) = (None, 0);
         while !self.ended {
-            let flags = byte(&mut self.source)?;
-            if flags == 0 {
-                break;
+            match byte(&mut self.source)? {
+                0 => break,
+                NAME => {
+                    let name: String = self.phrase()?.into_iter().map(|letter| char::from(letter as u8)).collect();
+                    self.calls.push(Call::named(&name));
+                }
+                PHRASE => spelled = Some(self.phrase()?),
+                LONG_TIME => long_time = self.number()?.ok_or_else(damaged)?,
+                MISS => {
+                    let (flags, [working, waiting]) = (byte(&mut self.source)?, words(&mut self.source)?);
+                    return Ok(Some(Event::Miss { flags, working, waiting }));
+                }
+                slot => {
+                    let time = u16::from_le_bytes([byte(&mut self.source)?, byte(&mut self.source)?]);
+                    let phrase = &mut self.slots[usize::from(slot)];
+                    if let Some(spelled) = spelled {
+                        *phrase = spelled;
+                    }
+                    let (&first, rest) = phrase.split_first().ok_or_else(damaged)?;
+                    return Ok(Some(Event::Timed(first, rest.to_vec(), long_time.saturating_add(time.into()))));
+                }
             }
-            let (number, mut before) = (self.required()?, self.required()?);
-            let mut fields = Vec::new();
-            self.extend(&mut fields)?;
-            if number == 0 {
-                let name: String = fields.iter().map(|&letter| char::from(letter as u8)).collect();
-                self.calls.push(Call::named(&name));
-                continue;
-            }
-            let call = self.calls.get(number as usize - 1).ok_or_else(damaged)?.clone();
-            let mut inside = 0;
-            if flags & RETURNED == 0 {
-                self.ended = true;
-            } else if flags & MISSED == 0 {
-                self.extend(&mut fields)?;
-                inside = self.required()?;
-            } else {
-                self.extend(&mut fields)?;
-                let [working, waiting] = words(&mut self.source)?;
-                (before, inside) = (before.saturating_add(working), waiting);
-            }
-            return Ok(Some(Record { call, flags, before, inside, fields }));
         }
         Ok(None)
     }
 
-    /// Appends the numbers up to a zero byte.
-    fn extend(&mut self, fields: &mut Vec<u64>) -> io::Result<()> {
-        while let Some(number) = self.number()? {
-            fields.push(number);
-        }
-        Ok(())
-    }
-
-    fn required(&mut self) -> io::Result<u64> {
-        self.number()?.ok_or_else(damaged)
+    /// The numbers up to a zero byte.
+    fn phrase(&mut self) -> io::Result<Vec<u64>> {
+        std::iter::from_fn(|| self.number().transpose()).collect()
     }
 
     /// A number, or nothing for a zero byte.

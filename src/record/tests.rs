@@ -3,12 +3,14 @@
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::spool::{ANY, FAILED, FIRST_NUMBER, MISSED, NODE_BYTES, REPEATED, RETURNED, VERSION};
+use super::spool::{
+    ANY, FAILED, FIRST_NUMBER, LONG_TIME, MISS, MISSED, NAME, NODE_BYTES, PHRASE, REPEATED, RETURNED, VERSION,
+};
 use super::{Summary, merge};
 use crate::base::error::Result;
 use crate::trace::Trace;
 
-const ENTERED: u8 = 1;
+const FIRST_SLOT: u8 = 6;
 const WORLD: u64 = 0;
 const WILD: u64 = (ANY + FIRST_NUMBER) as u64;
 
@@ -20,6 +22,8 @@ const fn exactly(number: u64) -> u64 {
 struct Rank {
     bytes: Vec<u8>,
     names: Vec<String>,
+    /// Few, so that phrases both recur in them and displace each other.
+    slots: [Vec<u64>; 3],
     /// The next call's times.
     before: u64,
     inside: u64,
@@ -27,10 +31,16 @@ struct Rank {
 
 impl Rank {
     fn new(rank: u64, ranks: u64) -> Self {
+        Self::with_clock(rank, ranks, 1.0, 0)
+    }
+
+    fn with_clock(rank: u64, ranks: u64, nanoseconds_per_tick: f64, reading_ticks: u64) -> Self {
         let mut bytes = VERSION.to_vec();
-        bytes.extend([rank, ranks, 0, 1000 * (rank + 1)].iter().flat_map(|word| word.to_ne_bytes()));
+        bytes.extend(
+            [rank, ranks, 0, nanoseconds_per_tick.to_bits(), reading_ticks].iter().flat_map(|word| word.to_ne_bytes()),
+        );
         bytes.extend(format!("{:\0<NODE_BYTES$}", format!("node{rank}")).bytes());
-        let mut spool = Self { bytes, names: Vec::new(), before: 0, inside: 0 };
+        let mut spool = Self { bytes, names: Vec::new(), slots: Default::default(), before: 0, inside: 0 };
         spool.call("Init", &[WORLD, 1], &[]);
         spool
     }
@@ -45,27 +55,45 @@ impl Rank {
         }
     }
 
-    fn open(&mut self, flags: u8, number: usize, before: u64, arguments: &[u64]) {
-        self.bytes.push(ENTERED | flags);
-        self.put(&[number as u64, before]);
-        self.put(arguments);
+    fn spell(&mut self, mark: u8, numbers: &[u64]) {
+        self.bytes.push(mark);
+        self.put(numbers);
         self.bytes.push(0);
+    }
+
+    fn event(&mut self, first: u64, rest: &[u64], ticks: u64) {
+        let phrase = [&[first], rest].concat();
+        let slot = phrase.len() % self.slots.len();
+        if self.slots[slot] != phrase {
+            self.spell(PHRASE, &phrase);
+            self.slots[slot] = phrase;
+        }
+        let short = u16::try_from(ticks).unwrap_or_else(|_| {
+            self.bytes.push(LONG_TIME);
+            self.put(&[ticks]);
+            0
+        });
+        self.bytes.push(FIRST_SLOT + slot as u8);
+        self.bytes.extend(short.to_le_bytes());
     }
 
     fn flagged(&mut self, flags: u8, name: &str, arguments: &[u64], results: &[u64]) -> &mut Self {
         let name = format!("MPI_{name}");
         if !self.names.contains(&name) {
-            self.open(0, 0, 0, &name.bytes().map(u64::from).collect::<Vec<_>>());
+            self.spell(NAME, &name.bytes().map(u64::from).collect::<Vec<_>>());
             self.names.push(name.clone());
         }
         let (before, inside) = (std::mem::take(&mut self.before), std::mem::take(&mut self.inside));
-        self.open(flags, 1 + self.names.iter().position(|known| *known == name).unwrap(), before, arguments);
-        self.put(results);
-        self.bytes.push(0);
-        if flags & MISSED == 0 {
-            self.put(&[inside]);
-        } else {
+        self.event(1 + self.names.iter().position(|known| *known == name).unwrap() as u64, arguments, before);
+        let stated = flags & (FAILED | REPEATED);
+        if flags & MISSED != 0 {
+            self.bytes.extend([MISS, stated]);
             self.bytes.extend([0, inside].iter().flat_map(|word| word.to_ne_bytes()));
+        } else if flags & RETURNED != 0 {
+            self.event(stated.into(), results, inside);
+        } else {
+            // The first byte of an entry is stored last.
+            self.spell(0, results);
         }
         self
     }
@@ -122,11 +150,28 @@ const IT_ENDED: [u64; 3] = [0, exactly(0), exactly(5)];
 
 #[test]
 fn the_header_has_nodes_and_the_longest_time() {
-    let merged = merging(&[Rank::new(1, 2).finalize(), Rank::new(0, 2).taking(1500, 7).finalize()]);
+    let merged = merging(&[Rank::new(1, 2).taking(0, 2000).finalize(), Rank::new(0, 2).taking(1500, 7).finalize()]);
     let expected = serde_json::json!({"mpisim_trace": 1, "ranks": 2, "measured": 2e-6, "nodes": ["node0", "node1"]});
     assert_eq!(merged.header, expected);
     assert_eq!(merged.lines, ["rank:0,op:compute,seconds:1.5e-6"]);
     assert!(merged.summary.notes.is_empty());
+}
+
+#[test]
+fn reading_the_clock_counts_as_measured_time_but_not_as_compute() {
+    let merged = merging(&[Rank::with_clock(0, 1, 0.5, 40).taking(4040, 960).finalize()]);
+    assert_eq!(merged.header["measured"], 2.5e-6);
+    assert_eq!(merged.lines, ["rank:0,op:compute,seconds:2e-6"]);
+}
+
+#[test]
+fn a_repeated_call_keeps_its_own_time() {
+    let mut rank = Rank::new(0, 1);
+    for before in [1000, 65_535, 65_536] {
+        rank.taking(before, 0).call("Barrier", &[WORLD, 0, 0, 0], &[]);
+    }
+    let lines = ["1e-6", "0.000065535", "0.000065536"].map(|time| format!("rank:0,op:compute,seconds:{time}"));
+    assert_eq!(merging(&[&rank]).lines, lines.map(|line| [line, "rank:0,op:barrier".into()]).concat());
 }
 
 #[test]
@@ -246,7 +291,7 @@ fn a_stopped_rank_ends_with_the_call_that_it_was_in() {
 fn a_spool_cut_anywhere_gives_a_trace_of_its_whole_calls() {
     let mut rank = receiving();
     rank.call("Win_create", &[WORLD], &[4]).call("Win_post", &[4, 1, 0], &[]).call("Wait", &THAT_RECEIVE, &IT_ENDED);
-    let header_bytes = 40 + NODE_BYTES;
+    let header_bytes = 48 + NODE_BYTES;
     let lines = |length| try_merging(&[&rank.bytes[..length]]).unwrap().lines.len();
     let mut counts: Vec<usize> = (header_bytes..=rank.bytes.len()).map(lines).collect();
     counts.dedup();

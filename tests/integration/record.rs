@@ -276,6 +276,45 @@ fn a_spool_without_room_keeps_every_call_until_then() {
     assert!(sends.iter().enumerate().all(|(at, send)| *send == format!("send to:null tag:{} bytes:0", at % 1000)));
 }
 
+#[test]
+#[ignore = "needs MPICH and Open MPI"]
+fn many_different_calls_each_keep_their_own_arguments() {
+    let bench = Bench::new();
+    let send = |tag, bytes| format!("send to:null tag:{tag} bytes:{bytes}");
+    let round = |round: u32| {
+        let sizes = (0..300).map(move |count| send(0, count * [1, 8][round as usize % 2]));
+        sizes.chain([send(1, 4 * (round + 1))])
+    };
+    for mpi in MPIS {
+        bench.compile(&format!("mpicc.{mpi}"), "variety.c", &[]);
+        bench.record(&format!("mpirun.{mpi} -np 1 ./program")).exits(0);
+        let calls = bench.calls(0);
+        assert!(calls.iter().filter(|call| call.starts_with("send to:null")).cloned().eq((0..300).flat_map(round)));
+        assert_eq!(calls.iter().filter(|call| call.starts_with("iprobe")).count(), 300);
+        assert_eq!(calls.iter().filter(|call| call.starts_with("testall")).count(), 1);
+        let numbers: Vec<_> = (1..=100_000).map(|number| number.to_string()).collect();
+        assert!(*calls.last().unwrap() == format!("waitall reqs:[{}]", numbers.join(" ")));
+    }
+}
+
+#[test]
+#[ignore = "needs MPICH, Open MPI, iproute2 and user namespaces"]
+fn a_rank_on_a_second_node_is_recorded() {
+    let bench = Bench::new();
+    let nodes = repository("tests/programs/two_nodes.sh");
+    for (mpi, flags) in [
+        ("mpich", ["-launcher rsh -genvnone -iface wire -hosts", "-launcher-exec"]),
+        ("openmpi", ["--mca btl self,tcp --bind-to none --host", "--mca plm_rsh_agent"]),
+    ] {
+        bench.compile(&format!("mpicc.{mpi}"), "traffic.c", &[]);
+        let launch = format!("mpirun.{mpi} {} 192.0.2.1,192.0.2.2 {} '{nodes}' -np 2 ./program", flags[0], flags[1]);
+        let mut record = bench.command(&format!("-o trace.jsonl -- '{nodes}' {launch}"));
+        Ran::from(record.env("UCX_TLS", "self,tcp")).exits(0);
+        assert_eq!(bench.header()["nodes"], json!(["first", "second"]));
+        assert_eq!(bench.replays_as("ok")["p2p_messages"], 19);
+    }
+}
+
 /// Starts a job that hangs, and sends `signal` to mpisim alone once it does.
 fn interrupt_a_hang(bench: &Bench, launch: &str, signal: &str) -> Option<i32> {
     let mut command = bench.command(&format!("-o trace.jsonl -- {launch} -np 2 ./program hang"));

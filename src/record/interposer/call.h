@@ -6,6 +6,9 @@
 #ifndef MPISIM_CALL_H
 #define MPISIM_CALL_H
 
+#include "clock.h"
+#include "phrase.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -29,9 +32,9 @@ bool has_profiling_interface(void);
 /* A variable of the MPI library, or NULL. */
 void *find_variable(const char *name);
 
-static inline function real_function(struct call *call) {
+INLINE function real_function(struct call *call) {
     function real = __atomic_load_n(&call->real, __ATOMIC_RELAXED);
-    if (!real) {
+    if (RARELY(!real)) {
         real = find_function(call->name);
         __atomic_store_n(&call->real, real, __ATOMIC_RELAXED);
     }
@@ -40,26 +43,91 @@ static inline function real_function(struct call *call) {
 
 /* call.c */
 
-/* How a call ended. */
-enum outcome {
-    DONE,
-    /* It returned an error, and did nothing. */
-    REFUSED,
-    /* A test or a nonblocking probe found nothing. */
-    FOUND_NOTHING,
+/* Whether a call may open a record. */
+enum gate {
+    /* Nothing is being recorded, or MPI itself is the caller, as in MPI-IO. */
+    CLOSED,
+    OPEN,
+    /* Calls may come from several threads at once, so each must claim the spool. */
+    GUARDED,
 };
+
+struct recorder {
+    enum gate gate;
+    /* The clock at the latest start and return of a call. */
+    uint64_t entered;
+    uint64_t left;
+};
+
+SHARED struct recorder recorder;
 
 /* Starts the clock. With `threaded`, calls may come from several threads at once. */
 void start_recording(bool threaded);
 void stop_recording(void);
+/* Takes the spool for this thread, unless it or another is in a call. */
+bool claim_spool(void);
+void release_spool(void);
+/* Gives a call its number. */
+void introduce(struct call *call);
 
-/* Opens a record, unless nothing is being recorded or MPI itself is the caller. */
-bool enter(struct call *call);
-/* Makes the arguments survive a crash or a kill inside the call. */
-void about_to_block(void);
-/* In place of `about_to_block`, for a call that may find nothing and be tried again. */
-void about_to_poll(void);
-/* Closes the record that `enter` opened. */
-void leave(enum outcome outcome);
+INLINE enum gate gate(void) {
+    return __atomic_load_n(&recorder.gate, __ATOMIC_ACQUIRE);
+}
+
+/* The program's own time before the open call. */
+INLINE uint64_t gap(void) {
+    return since(recorder.left, recorder.entered);
+}
+
+/* Whether to record this call. If so, it must end with one of the ways to leave. */
+INLINE bool enter(struct call *call) {
+    if (USUALLY(gate() == OPEN)) {
+        recorder.gate = CLOSED;
+    } else if (gate() == CLOSED || !claim_spool()) {
+        return false;
+    }
+    recorder.entered = now();
+    if (RARELY(!call->number)) {
+        introduce(call);
+    }
+    make_room();
+    return true;
+}
+
+/* Writes the call's start, so that its arguments survive a crash or a kill inside it. */
+INLINE void about_to_block(unsigned arguments) {
+    write_event(arguments, gap());
+}
+
+INLINE void admit_next_call(void) {
+    if (RARELY(gate() == GUARDED)) {
+        release_spool();
+    } else if (USUALLY(!spool.is_full)) {
+        recorder.gate = OPEN;
+    }
+}
+
+/* Writes the return of the call that `enter` let in. */
+INLINE void leave(unsigned results) {
+    spool.pinned = 0;
+    /* The clock is read last, so that the recorder's work does not pass for the program's. */
+    recorder.left = now();
+    write_event(results, since(recorder.entered, recorder.left));
+    admit_next_call();
+}
+
+/* `enter` with `about_to_block`, for a call of which only the name and the times are kept. */
+bool enter_bare(struct call *call);
+/* `leave`, for a call without results. */
+void leave_bare(void);
+
+/* polls.c: for a call that may find nothing and be tried again. */
+
+/* In place of `about_to_block`, once the arguments are spelled. */
+void about_to_poll(const struct phrase *arguments);
+/* Keeps the start of a poll that did not miss, and gives the flags for its return. */
+unsigned keep_poll(void);
+/* In place of `leave`, for a poll that found nothing. */
+void leave_missed(void);
 
 #endif

@@ -7,8 +7,7 @@
 
 enum { TRIALS = 16, READINGS = 64, MEASURING_NANOSECONDS = 500000 };
 
-double nanoseconds_per_tick;
-uint64_t first_tick;
+bool reads_counter;
 
 #ifdef __x86_64__
 /* The kernel keeps its own time by the counter only if that is steady, and the same on every core. */
@@ -44,23 +43,17 @@ static struct instant read_both(void) {
     return best;
 }
 
-static void measure_tick(void) {
+static double measure_tick(void) {
     struct instant first = read_both();
     struct instant last = first;
     while (last.nanoseconds - first.nanoseconds < MEASURING_NANOSECONDS) {
         last = read_both();
     }
-    first_tick = first.tick;
-    nanoseconds_per_tick = (double)(last.nanoseconds - first.nanoseconds) / (double)(last.tick - first.tick);
+    return (double)(last.nanoseconds - first.nanoseconds) / (double)(last.tick - first.tick);
 }
 #endif
 
-uint64_t calibrate_clock(void) {
-#ifdef __x86_64__
-    if (kernel_trusts_ticks()) {
-        measure_tick();
-    }
-#endif
+static uint64_t measure_reading(void) {
     /* A clock may move in steps as long as a reading takes, so readings are timed in batches. */
     uint64_t cost = UINT64_MAX;
     for (int trial = 0; trial < TRIALS; trial++) {
@@ -73,4 +66,15 @@ uint64_t calibrate_clock(void) {
         cost = each < cost ? each : cost;
     }
     return cost;
+}
+
+struct clock_facts choose_clock(void) {
+    double nanoseconds_per_tick = 1;
+#ifdef __x86_64__
+    if (kernel_trusts_ticks()) {
+        reads_counter = true;
+        nanoseconds_per_tick = measure_tick();
+    }
+#endif
+    return (struct clock_facts){nanoseconds_per_tick, measure_reading()};
 }

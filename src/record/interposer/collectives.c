@@ -10,16 +10,21 @@ static int own_rank;
 static int member_count;
 
 /* Puts the communicator and the root. False where the other arguments follow different rules. */
-static bool put_members(MPI_Comm comm, int root) {
-    put_handle(comm);
-    put((uint64_t)root);
+INLINE bool put_members(struct phrase *phrase, MPI_Comm comm, int root) {
+    put_handle(phrase, comm);
+    put(phrase, (uint64_t)root);
+    if (comm == MPI_COMM_WORLD) {
+        own_rank = world_rank;
+        member_count = world_size;
+        return true;
+    }
     int is_inter = 1;
     if (comm && comm != MPI_COMM_NULL) {
         LIBRARY(Comm_test_inter)(comm, &is_inter);
     }
     if (is_inter) {
-        put(0);
-        put(0);
+        put(phrase, 0);
+        put(phrase, 0);
         return false;
     }
     LIBRARY(Comm_rank)(comm, &own_rank);
@@ -27,23 +32,24 @@ static bool put_members(MPI_Comm comm, int root) {
     return true;
 }
 
-static void put_block(MPI_Count count, MPI_Datatype type) {
-    put(bytes_of(count, type));
-    put(0);
+INLINE void put_block(struct phrase *phrase, MPI_Count count, MPI_Datatype type) {
+    put(phrase, bytes_of(count, type));
+    put(phrase, 0);
 }
 
 /* With `types`, each member has a type of its own. */
-static void put_blocks(uint64_t bytes, const count_type *counts, MPI_Datatype type, const MPI_Datatype *types) {
-    put(bytes);
-    put((uint64_t)member_count);
+static void put_blocks(struct phrase *phrase, uint64_t bytes, const count_type *counts, MPI_Datatype type,
+                       const MPI_Datatype *types) {
+    put(phrase, bytes);
+    put(phrase, (uint64_t)member_count);
     for (int member = 0; member < member_count; member++) {
-        put(bytes_of(counts[member], types ? types[member] : type));
+        put(phrase, bytes_of(counts[member], types ? types[member] : type));
     }
 }
 
 #define COLLECTIVE(name, twin, parameters, arguments, root, sizes) \
     INTERPOSE_TWINS(SIZED(name), SIZED(twin), (LIST parameters, MPI_Comm comm), (LIST arguments, comm), \
-                    put_members(comm, root) ? (sizes) : NOTHING)
+                    put_members(phrase, comm, root) ? (sizes) : NOTHING)
 
 #define OUT const void *out, count_type out_count, MPI_Datatype out_type
 #define OUT_ARGUMENTS out, out_count, out_type
@@ -57,44 +63,48 @@ static void put_blocks(uint64_t bytes, const count_type *counts, MPI_Datatype ty
 #define REDUCTION_ARGUMENTS out, in, count, type, op
 
 #ifndef LARGE_COUNTS
-INTERPOSE_TWINS(Barrier, Ibarrier, (MPI_Comm comm), (comm), (put_handle(comm), put(0), put(0), put(0)));
+INTERPOSE_TWINS(Barrier, Ibarrier, (MPI_Comm comm), (comm),
+                (put_handle(phrase, comm), put(phrase, 0), put(phrase, 0), put(phrase, 0)));
 #endif
 
-COLLECTIVE(Bcast, Ibcast, (IN, int root), (IN_ARGUMENTS, root), root, put_block(in_count, in_type));
-COLLECTIVE(Reduce, Ireduce, (REDUCTION, int root), (REDUCTION_ARGUMENTS, root), root, put_block(count, type));
-COLLECTIVE(Allreduce, Iallreduce, (REDUCTION), (REDUCTION_ARGUMENTS), 0, put_block(count, type));
-COLLECTIVE(Scan, Iscan, (REDUCTION), (REDUCTION_ARGUMENTS), 0, put_block(count, type));
-COLLECTIVE(Exscan, Iexscan, (REDUCTION), (REDUCTION_ARGUMENTS), 0, put_block(count, type));
-COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, (REDUCTION), (REDUCTION_ARGUMENTS), 0, put_block(count, type));
+COLLECTIVE(Bcast, Ibcast, (IN, int root), (IN_ARGUMENTS, root), root, put_block(phrase, in_count, in_type));
+COLLECTIVE(Reduce, Ireduce, (REDUCTION, int root), (REDUCTION_ARGUMENTS, root), root, put_block(phrase, count, type));
+COLLECTIVE(Allreduce, Iallreduce, (REDUCTION), (REDUCTION_ARGUMENTS), 0, put_block(phrase, count, type));
+COLLECTIVE(Scan, Iscan, (REDUCTION), (REDUCTION_ARGUMENTS), 0, put_block(phrase, count, type));
+COLLECTIVE(Exscan, Iexscan, (REDUCTION), (REDUCTION_ARGUMENTS), 0, put_block(phrase, count, type));
+COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, (REDUCTION), (REDUCTION_ARGUMENTS), 0,
+           put_block(phrase, count, type));
 
 COLLECTIVE(Reduce_scatter, Ireduce_scatter,
            (const void *out, void *in, const count_type counts[], MPI_Datatype type, MPI_Op op),
-           (out, in, counts, type, op), 0, put_blocks(0, counts, type, NULL));
+           (out, in, counts, type, op), 0, put_blocks(phrase, 0, counts, type, NULL));
 
 COLLECTIVE(Gather, Igather, (OUT, IN, int root), (OUT_ARGUMENTS, IN_ARGUMENTS, root), root,
-           own_rank == root ? put_block(in_count, in_type) : put_block(out_count, out_type));
+           own_rank == root ? put_block(phrase, in_count, in_type) : put_block(phrase, out_count, out_type));
 
 COLLECTIVE(Scatter, Iscatter, (OUT, IN, int root), (OUT_ARGUMENTS, IN_ARGUMENTS, root), root,
-           own_rank == root ? put_block(out_count, out_type) : put_block(in_count, in_type));
+           own_rank == root ? put_block(phrase, out_count, out_type) : put_block(phrase, in_count, in_type));
 
-COLLECTIVE(Allgather, Iallgather, (OUT, IN), (OUT_ARGUMENTS, IN_ARGUMENTS), 0, put_block(in_count, in_type));
-COLLECTIVE(Alltoall, Ialltoall, (OUT, IN), (OUT_ARGUMENTS, IN_ARGUMENTS), 0, put_block(in_count, in_type));
+COLLECTIVE(Allgather, Iallgather, (OUT, IN), (OUT_ARGUMENTS, IN_ARGUMENTS), 0, put_block(phrase, in_count, in_type));
+COLLECTIVE(Alltoall, Ialltoall, (OUT, IN), (OUT_ARGUMENTS, IN_ARGUMENTS), 0, put_block(phrase, in_count, in_type));
 
 COLLECTIVE(Gatherv, Igatherv, (OUT, INS, MPI_Datatype in_type, int root), (OUT_ARGUMENTS, INS_ARGUMENTS, in_type, root),
-           root, own_rank == root ? put_block(in_counts[root], in_type) : put_block(out_count, out_type));
+           root,
+           own_rank == root ? put_block(phrase, in_counts[root], in_type) : put_block(phrase, out_count, out_type));
 
 COLLECTIVE(Scatterv, Iscatterv, (OUTS, MPI_Datatype out_type, IN, int root),
            (OUTS_ARGUMENTS, out_type, IN_ARGUMENTS, root), root,
-           own_rank == root ? put_blocks(0, out_counts, out_type, NULL) : put_block(in_count, in_type));
+           own_rank == root ? put_blocks(phrase, 0, out_counts, out_type, NULL) : put_block(phrase, in_count, in_type));
 
 COLLECTIVE(Allgatherv, Iallgatherv, (OUT, INS, MPI_Datatype in_type), (OUT_ARGUMENTS, INS_ARGUMENTS, in_type), 0,
-           put_blocks(bytes_of(in_counts[own_rank], in_type), in_counts, in_type, NULL));
+           put_blocks(phrase, bytes_of(in_counts[own_rank], in_type), in_counts, in_type, NULL));
 
 COLLECTIVE(Alltoallv, Ialltoallv, (OUTS, MPI_Datatype out_type, INS, MPI_Datatype in_type),
            (OUTS_ARGUMENTS, out_type, INS_ARGUMENTS, in_type), 0,
-           out == MPI_IN_PLACE ? put_blocks(0, in_counts, in_type, NULL) : put_blocks(0, out_counts, out_type, NULL));
+           out == MPI_IN_PLACE ? put_blocks(phrase, 0, in_counts, in_type, NULL)
+                               : put_blocks(phrase, 0, out_counts, out_type, NULL));
 
 COLLECTIVE(Alltoallw, Ialltoallw, (OUTS, const MPI_Datatype out_types[], INS, const MPI_Datatype in_types[]),
            (OUTS_ARGUMENTS, out_types, INS_ARGUMENTS, in_types), 0,
-           out == MPI_IN_PLACE ? put_blocks(0, in_counts, MPI_DATATYPE_NULL, in_types)
-                               : put_blocks(0, out_counts, MPI_DATATYPE_NULL, out_types));
+           out == MPI_IN_PLACE ? put_blocks(phrase, 0, in_counts, MPI_DATATYPE_NULL, in_types)
+                               : put_blocks(phrase, 0, out_counts, MPI_DATATYPE_NULL, out_types));

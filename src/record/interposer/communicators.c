@@ -7,12 +7,12 @@
 
 enum { BATCH = 256 };
 
-void put_group(MPI_Group group) {
+void put_group(struct phrase *phrase, MPI_Group group) {
     int size = 0;
     if (group && group != MPI_GROUP_NULL) {
         LIBRARY(Group_size)(group, &size);
     }
-    put((uint64_t)size);
+    put(phrase, (uint64_t)size);
     MPI_Group world = MPI_GROUP_NULL;
     LIBRARY(Comm_group)(MPI_COMM_WORLD, &world);
     for (int first = 0; first < size; first += BATCH) {
@@ -24,40 +24,40 @@ void put_group(MPI_Group group) {
         }
         LIBRARY(Group_translate_ranks)(group, count, members, world, in_world);
         for (int at = 0; at < count; at++) {
-            put(in_world[at] == MPI_UNDEFINED ? UINT64_MAX : (uint64_t)in_world[at]);
+            put(phrase, in_world[at] == MPI_UNDEFINED ? UINT64_MAX : (uint64_t)in_world[at]);
         }
     }
     LIBRARY(Group_free)(&world);
 }
 
 /* The groups are those of `like`, since the result of MPI_Comm_idup cannot be asked yet. */
-static void put_communicator(MPI_Comm made, MPI_Comm like) {
+static void put_communicator(struct phrase *phrase, MPI_Comm made, MPI_Comm like) {
     if (made == MPI_COMM_NULL) {
         return;
     }
-    put_handle(made);
+    put_handle(phrase, made);
     MPI_Group group = MPI_GROUP_NULL;
     LIBRARY(Comm_group)(like, &group);
-    put_group(group);
+    put_group(phrase, group);
     LIBRARY(Group_free)(&group);
     int is_inter = 0;
     LIBRARY(Comm_test_inter)(like, &is_inter);
     if (is_inter) {
         LIBRARY(Comm_remote_group)(like, &group);
-        put_group(group);
+        put_group(phrase, group);
         LIBRARY(Group_free)(&group);
     } else {
-        put(0);
+        put(phrase, 0);
     }
 }
 
 #define MAKES(name, parameters, arguments) \
-    INTERPOSE(name, (LIST parameters, MPI_Comm * made), (LIST arguments, made), put_handle(comm), \
-              put_communicator(*made, *made))
+    INTERPOSE(name, (LIST parameters, MPI_Comm * made), (LIST arguments, made), put_handle(phrase, comm), \
+              put_communicator(phrase, *made, *made))
 
 #define MAKES_LATER(name, parameters, arguments) \
     INTERPOSE(name, (LIST parameters, MPI_Comm * made, MPI_Request * request), (LIST arguments, made, request), \
-              put_handle(comm), (put_request(request), put_communicator(*made, comm)))
+              put_handle(phrase, comm), (put_request(phrase, request), put_communicator(phrase, *made, comm)))
 
 MAKES(Comm_dup, (MPI_Comm comm), (comm));
 MAKES(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info), (comm, info));
@@ -87,5 +87,5 @@ MAKES_LATER(Comm_idup, (MPI_Comm comm), (comm));
 MAKES_LATER(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info), (comm, info));
 #endif
 
-INTERPOSE(Comm_free, (MPI_Comm * comm), (comm), put_handle(comm ? *comm : MPI_COMM_NULL), NOTHING);
-INTERPOSE(Comm_disconnect, (MPI_Comm * comm), (comm), put_handle(comm ? *comm : MPI_COMM_NULL), NOTHING);
+INTERPOSE(Comm_free, (MPI_Comm * comm), (comm), put_handle(phrase, comm ? *comm : MPI_COMM_NULL), NOTHING);
+INTERPOSE(Comm_disconnect, (MPI_Comm * comm), (comm), put_handle(phrase, comm ? *comm : MPI_COMM_NULL), NOTHING);

@@ -3,7 +3,6 @@
 #define MPISIM_INTERPOSE_H
 
 #include "call.h"
-#include "spool.h"
 
 #include <mpi.h>
 
@@ -27,43 +26,56 @@
 /* Some Fortran bindings call MPI_Send and some PMPI_Send, so both names are taken. */
 #define ALSO_AS_PMPI(name) EXPORTED __typeof__(MPI_##name) PMPI_##name __attribute__((alias("MPI_" #name)))
 
-#define DEFINE_CALL(name, parameters, arguments, before, found, after) \
+/* Defines MPI_name. `start` writes its arguments, and `finish` what came of it, which `succeeded` or not. */
+#define DEFINE_CALL(name, parameters, arguments, start, finish) \
     EXPORTED int MPI_##name parameters { \
         static struct call call = {"MPI_" #name, NULL, 0}; \
         bool is_recorded = enter(&call); \
         __typeof__(&MPI_##name) real = (__typeof__(&MPI_##name))real_function(&call); \
-        if (!is_recorded) { \
+        if (RARELY(!is_recorded)) { \
             return real arguments; \
         } \
-        before; \
+        start; \
         int code = real arguments; \
-        enum outcome outcome = REFUSED; \
-        if (code == MPI_SUCCESS || took_effect(code)) { \
-            outcome = (found) ? DONE : FOUND_NOTHING; \
-        } \
-        if (outcome == DONE) { \
-            after; \
-        } \
-        leave(outcome); \
+        bool succeeded = USUALLY(code == MPI_SUCCESS) || took_effect(code); \
+        finish; \
         return code; \
     } \
     ALSO_AS_PMPI(name)
 
-/* Defines MPI_name. `before` puts its arguments and `after` its results. */
+#define LEAVE(flags, after) leave(succeeded ? INTERN(flags, after) : refusal())
+
+/* Defines MPI_name. `before` puts its arguments in `phrase`, and `after` its results. Each may run twice. */
 #define INTERPOSE(name, parameters, arguments, before, after) \
-    DEFINE_CALL(name, parameters, arguments, (before, about_to_block()), true, after)
+    DEFINE_CALL(name, parameters, arguments, about_to_block(INTERN(call.number, before)), LEAVE(0, after))
+
+#define START_POLL(before) \
+    do { \
+        struct phrase spelled = new_phrase(true); \
+        struct phrase *phrase = &spelled; \
+        (put(phrase, call.number), before); \
+        about_to_poll(phrase); \
+    } while (false)
+
+#define FINISH_POLL(found, after) \
+    if (succeeded && !(found)) { \
+        leave_missed(); \
+    } else { \
+        unsigned flags = keep_poll(); \
+        LEAVE(flags, after); \
+    }
 
 /* Likewise for a call that returns at once, having `found` something or not. */
 #define INTERPOSE_POLL(name, parameters, arguments, before, found, after) \
-    DEFINE_CALL(name, parameters, arguments, (before, about_to_poll()), found, after)
+    DEFINE_CALL(name, parameters, arguments, START_POLL(before), FINISH_POLL(found, after))
 
 #define LIST(...) __VA_ARGS__
-#define NOTHING (void)0
 
 /* Defines a call and its twin that takes a request as well. */
 #define INTERPOSE_TWINS(name, twin, parameters, arguments, before) \
     INTERPOSE(name, parameters, arguments, before, NOTHING); \
-    INTERPOSE(twin, (LIST parameters, MPI_Request * request), (LIST arguments, request), before, put_request(request))
+    INTERPOSE(twin, (LIST parameters, MPI_Request * request), (LIST arguments, request), before, \
+              put_request(phrase, request))
 
 /* Calls that take counts are compiled twice: see large_counts.c. */
 #ifdef LARGE_COUNTS
@@ -80,73 +92,104 @@ typedef int offset_type;
 enum { INVALID, NOBODY, ANY, FIRST_NUMBER };
 
 /* Whether a call that returned this error still matched or ended something. */
-static inline bool took_effect(int code) {
+static inline __attribute__((cold)) bool took_effect(int code) {
     int kind = MPI_ERR_OTHER;
     LIBRARY(Error_class)(code, &kind);
     return kind == MPI_ERR_TRUNCATE || kind == MPI_ERR_IN_STATUS;
 }
 
+/* The results of a call that returned an error, and did nothing. */
+static inline __attribute__((cold)) unsigned refusal(void) {
+    return INTERN(FAILED, NOTHING);
+}
+
 /* A handle, which is an integer in MPICH and a pointer in Open MPI, is only ever compared with
- * others. So it is put as its difference in bits from a usual one, which is short. */
+ * others. So it is spelled as its difference in bits from a usual one, which is short. */
 struct usual {
     uintptr_t comm;
     uintptr_t request;
     uintptr_t address;
 };
 
-extern struct usual usual;
+SHARED struct usual usual;
 
-static inline void put_difference(uintptr_t value, uintptr_t *first) {
+INLINE void put_difference(struct phrase *phrase, uintptr_t value, uintptr_t *first) {
+    if (!phrase->is_spelled) {
+        mix(phrase, value, HANDLE_FACTOR);
+        return;
+    }
     if (!*first) {
         *first = value | 1U;
     }
-    put(value ^ *first);
+    put(phrase, value ^ *first);
 }
 
 /* A communicator or a window. */
-#define put_handle(handle) put((uintptr_t)(handle) ^ usual.comm)
+#define put_handle(phrase, handle) put(phrase, (uintptr_t)(handle) ^ usual.comm)
 /* A request, or the message of a matched probe. */
-#define put_ticket(handle) put_difference((uintptr_t)(handle), &usual.request)
+#define put_ticket(phrase, handle) put_difference(phrase, (uintptr_t)(handle), &usual.request)
 
 /* Requests that are complete from the start may share a handle. Its address tells them apart. */
-static inline void put_request(const MPI_Request *request) {
-    put_ticket(request ? *request : MPI_REQUEST_NULL);
-    put_difference((uintptr_t)request, &usual.address);
+INLINE void put_request(struct phrase *phrase, const MPI_Request *request) {
+    put_ticket(phrase, request ? *request : MPI_REQUEST_NULL);
+    put_difference(phrase, (uintptr_t)request, &usual.address);
 }
 
-static inline void put_envelope(int peer, int tag) {
+INLINE void put_envelope(struct phrase *phrase, int peer, int tag) {
+    if (!phrase->is_spelled) {
+        mix(phrase, (uint64_t)(uint32_t)peer << 32U | (uint32_t)tag, ENVELOPE_FACTOR);
+        return;
+    }
     if (peer == MPI_ANY_SOURCE || peer == MPI_PROC_NULL) {
-        put(peer == MPI_ANY_SOURCE ? ANY : NOBODY);
+        put(phrase, peer == MPI_ANY_SOURCE ? ANY : NOBODY);
     } else {
-        put(peer < 0 ? INVALID : FIRST_NUMBER + (uint64_t)peer);
+        put(phrase, peer < 0 ? INVALID : FIRST_NUMBER + (uint64_t)peer);
     }
     if (tag == MPI_ANY_TAG) {
-        put(ANY);
+        put(phrase, ANY);
     } else {
-        put(tag < 0 ? INVALID : FIRST_NUMBER + (uint64_t)tag);
+        put(phrase, tag < 0 ? INVALID : FIRST_NUMBER + (uint64_t)tag);
     }
 }
 
-static inline void put_match(const MPI_Status *status) {
-    put_envelope(status->MPI_SOURCE, status->MPI_TAG);
+INLINE void put_match(struct phrase *phrase, const MPI_Status *status) {
+    put_envelope(phrase, status->MPI_SOURCE, status->MPI_TAG);
 }
+
+/* The sizes of the predefined types that were used last. A derived type's handle may be reused. */
+enum { KNOWN_TYPES = 32 };
+struct known_type {
+    MPI_Datatype type;
+    bool is_predefined;
+    uint64_t size;
+};
+
+SHARED struct known_type known_types[KNOWN_TYPES];
+
+/* types.c: asks the library for a type's size, and notes it in `known`. */
+uint64_t ask_size(MPI_Datatype type, struct known_type *known);
 
 /* The bytes that travel, without the gaps of a derived type. */
-static inline uint64_t bytes_of(MPI_Count count, MPI_Datatype type) {
-    MPI_Count size = 0;
-    if (count > 0 && type && type != MPI_DATATYPE_NULL) {
-        LIBRARY(Type_size_x)(type, &size);
+INLINE uint64_t bytes_of(MPI_Count count, MPI_Datatype type) {
+    struct known_type *known = &known_types[((uint32_t)(uintptr_t)type * 0x9e3779b1U >> 27U) % KNOWN_TYPES];
+    if (RARELY(count <= 0)) {
+        return 0;
     }
-    return (uint64_t)count * (uint64_t)size;
+    return (uint64_t)count *
+           (RARELY(known->type != type || !known->is_predefined) ? ask_size(type, known) : known->size);
 }
 
 /* The program's status or, if it ignores that, one to learn the match from. */
-static inline MPI_Status *readable(MPI_Status *status) {
+INLINE MPI_Status *readable(MPI_Status *status) {
     static MPI_Status spare;
     return status == MPI_STATUS_IGNORE ? &spare : status;
 }
 
+/* lifetime.c: this rank, and how many there are. */
+SHARED int world_rank;
+SHARED int world_size;
+
 /* communicators.c: the size of a group, then its members' world ranks. */
-void put_group(MPI_Group group);
+void put_group(struct phrase *phrase, MPI_Group group);
 
 #endif

@@ -7,6 +7,8 @@
 #include <string.h>
 
 struct usual usual;
+int world_rank;
+int world_size;
 
 /* Handles differ in width between the two families, so the wrong one could not even pass calls on. */
 static void require_own_family(void) {
@@ -37,14 +39,12 @@ static void begin(void) {
         /* A spawned job has a world of its own. */
         return;
     }
-    int rank = 0;
-    int ranks = 0;
     int level = MPI_THREAD_SINGLE;
-    LIBRARY(Comm_rank)(MPI_COMM_WORLD, &rank);
-    LIBRARY(Comm_size)(MPI_COMM_WORLD, &ranks);
+    LIBRARY(Comm_rank)(MPI_COMM_WORLD, &world_rank);
+    LIBRARY(Comm_size)(MPI_COMM_WORLD, &world_size);
     LIBRARY(Query_thread)(&level);
-    if (!spool_create(folder, rank, ranks)) {
-        (void)fprintf(stderr, "mpisim: rank %d is not recorded: cannot write in %s: %s\n", rank, folder,
+    if (!spool_create(folder, world_rank, world_size)) {
+        (void)fprintf(stderr, "mpisim: rank %d is not recorded: cannot write in %s: %s\n", world_rank, folder,
                       strerror(errno));
         return;
     }
@@ -53,10 +53,8 @@ static void begin(void) {
     (void)bytes_of(1, MPI_BYTE);
     start_recording(level != MPI_THREAD_SINGLE);
     if (enter(&call)) {
-        put_handle(MPI_COMM_WORLD);
-        put_handle(MPI_COMM_SELF);
-        about_to_block();
-        leave(DONE);
+        about_to_block(INTERN(call.number, (put_handle(phrase, MPI_COMM_WORLD), put_handle(phrase, MPI_COMM_SELF))));
+        leave_bare();
     }
 }
 
@@ -82,9 +80,8 @@ ALSO_AS_PMPI(Init_thread);
 
 EXPORTED int MPI_Finalize(void) {
     static struct call call = {"MPI_Finalize", NULL, 0};
-    if (enter(&call)) {
-        about_to_block();
-        leave(DONE);
+    if (enter_bare(&call)) {
+        leave_bare();
         stop_recording();
     }
     return LIBRARY(Finalize)();

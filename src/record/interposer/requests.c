@@ -12,32 +12,32 @@ static bool has_cancelled;
 /* Whether the open call names any request but MPI_REQUEST_NULL. */
 static bool names_a_request;
 
-static void put_requests(int count, const MPI_Request *requests) {
+INLINE void put_requests(struct phrase *phrase, int count, const MPI_Request *requests) {
     count = count > 0 && requests ? count : 0;
     names_a_request = false;
-    put((uint64_t)count);
+    put(phrase, (uint64_t)count);
     for (int index = 0; index < count; index++) {
         names_a_request = names_a_request || requests[index] != MPI_REQUEST_NULL;
-        put_request(&requests[index]);
+        put_request(phrase, &requests[index]);
     }
 }
 
-static void put_ended(int index, const MPI_Status *status) {
+INLINE void put_ended(struct phrase *phrase, int index, const MPI_Status *status) {
     if (index == MPI_UNDEFINED) {
         return;
     }
     int cancelled = 0;
-    if (has_cancelled) {
+    if (RARELY(has_cancelled)) {
         LIBRARY(Test_cancelled)(status, &cancelled);
     }
-    put((uint64_t)index * 2 + (cancelled != 0));
-    put_match(status);
+    put(phrase, (uint64_t)index * 2 + (cancelled != 0));
+    put_match(phrase, status);
 }
 
 /* Without `indices`, the first `count` requests ended. */
-static void put_all_ended(int count, const int *indices, const MPI_Status *statuses) {
+INLINE void put_all_ended(struct phrase *phrase, int count, const int *indices, const MPI_Status *statuses) {
     for (int at = 0; count != MPI_UNDEFINED && at < count; at++) {
-        put_ended(indices ? indices[at] : at, &statuses[at]);
+        put_ended(phrase, indices ? indices[at] : at, &statuses[at]);
     }
 }
 
@@ -59,41 +59,42 @@ static MPI_Status *all_readable(int count, MPI_Status *statuses) {
     return spares;
 }
 
-#define PUT_ONE(count, requests) (put_requests(count, requests), status = readable(status))
-#define PUT_MANY (put_requests(count, requests), statuses = all_readable(count, statuses))
+#define PUT_ONE(count, requests) (put_requests(phrase, count, requests), status = readable(status))
+#define PUT_MANY (put_requests(phrase, count, requests), statuses = all_readable(count, statuses))
 
-INTERPOSE(Start, (MPI_Request * request), (request), put_requests(1, request), NOTHING);
-INTERPOSE(Startall, (int count, MPI_Request requests[]), (count, requests), put_requests(count, requests), NOTHING);
-INTERPOSE(Request_free, (MPI_Request * request), (request), put_requests(1, request), NOTHING);
-INTERPOSE(Cancel, (MPI_Request * request), (request), put_requests(1, request), has_cancelled = true);
+INTERPOSE(Start, (MPI_Request * request), (request), put_requests(phrase, 1, request), NOTHING);
+INTERPOSE(Startall, (int count, MPI_Request requests[]), (count, requests), put_requests(phrase, count, requests),
+          NOTHING);
+INTERPOSE(Request_free, (MPI_Request * request), (request), put_requests(phrase, 1, request), NOTHING);
+INTERPOSE(Cancel, (MPI_Request * request), (request), put_requests(phrase, 1, request), has_cancelled = true);
 
 INTERPOSE(Wait, (MPI_Request * request, MPI_Status *status), (request, status), PUT_ONE(1, request),
-          put_ended(0, status));
+          put_ended(phrase, 0, status));
 
 INTERPOSE(Waitall, (int count, MPI_Request requests[], MPI_Status statuses[]), (count, requests, statuses), PUT_MANY,
-          put_all_ended(count, NULL, statuses));
+          put_all_ended(phrase, count, NULL, statuses));
 
 INTERPOSE(Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status),
-          (count, requests, index, status), PUT_ONE(count, requests), put_ended(*index, status));
+          (count, requests, index, status), PUT_ONE(count, requests), put_ended(phrase, *index, status));
 
 INTERPOSE(Waitsome, (int count, MPI_Request requests[], int *ended, int indices[], MPI_Status statuses[]),
-          (count, requests, ended, indices, statuses), PUT_MANY, put_all_ended(*ended, indices, statuses));
+          (count, requests, ended, indices, statuses), PUT_MANY, put_all_ended(phrase, *ended, indices, statuses));
 
 /* A loop over several requests goes on testing those that have ended. That is no success. */
 INTERPOSE_POLL(Test, (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status),
-               PUT_ONE(1, request), *flag != 0 && names_a_request, put_ended(0, status));
+               PUT_ONE(1, request), *flag != 0 && names_a_request, put_ended(phrase, 0, status));
 
 INTERPOSE_POLL(Request_get_status, (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status),
-               PUT_ONE(1, &request), *flag != 0 && names_a_request, put_ended(0, status));
+               PUT_ONE(1, &request), *flag != 0 && names_a_request, put_ended(phrase, 0, status));
 
 INTERPOSE_POLL(Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]),
                (count, requests, flag, statuses), PUT_MANY, *flag != 0 && names_a_request,
-               put_all_ended(count, NULL, statuses));
+               put_all_ended(phrase, count, NULL, statuses));
 
 INTERPOSE_POLL(Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status),
                (count, requests, index, flag, status), PUT_ONE(count, requests), *index != MPI_UNDEFINED && *flag,
-               put_ended(*index, status));
+               put_ended(phrase, *index, status));
 
 INTERPOSE_POLL(Testsome, (int count, MPI_Request requests[], int *ended, int indices[], MPI_Status statuses[]),
                (count, requests, ended, indices, statuses), PUT_MANY, *ended > 0,
-               put_all_ended(*ended, indices, statuses));
+               put_all_ended(phrase, *ended, indices, statuses));

@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { WINDOW_BYTES = 1 << 20, SLACK_BYTES = 64 };
+enum { WINDOW_BYTES = 1 << 18, SLACK_BYTES = 64 };
 
 struct spool spool;
 
@@ -22,30 +22,41 @@ static uint64_t window_place;
 /* Takes what is left of a call once the file can grow no more. */
 static uint8_t bin[2 * SLACK_BYTES];
 
-/* Blocks are allocated first, because a store to a page that the disk has no room for is SIGBUS. */
-static void *map(uint64_t place, size_t bytes) {
+/* Fills the file with zeros up to `end`. A store to a page that the disk has no room for would be SIGBUS,
+ * and pages that were written are mapped in half the time of those that were only allocated. */
+static bool lengthen(uint64_t end) {
+    static uint8_t zeros[WINDOW_BYTES];
+    static uint64_t length;
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && place + bytes > limit.rlim_cur) {
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur) {
         errno = EFBIG;
-        return NULL;
+        return false;
     }
-    int refusal = EINTR;
-    while (refusal == EINTR) {
-        refusal = posix_fallocate(file, (off_t)place, (off_t)bytes);
+    while (length < end) {
+        ssize_t written = write(file, zeros, end - length < sizeof zeros ? end - length : sizeof zeros);
+        if (written < 0 && errno != EINTR) {
+            return false;
+        }
+        length += written < 0 ? 0 : (uint64_t)written;
     }
-    if (refusal) {
-        errno = refusal;
+    return true;
+}
+
+static void *map(uint64_t place, size_t bytes) {
+    if (!lengthen(place + bytes)) {
         return NULL;
     }
     void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, (off_t)place);
     return start == MAP_FAILED ? NULL : start;
 }
 
-/* Maps the record at `place`, of which `filled` bytes are written, and room beyond it. */
-static bool move_window(uint64_t place, size_t filled) {
-    size_t into_page = place % (size_t)sysconf(_SC_PAGESIZE);
-    size_t bytes = into_page + filled + WINDOW_BYTES;
-    uint8_t *start = map(place - into_page, bytes);
+/* Maps the file from `first`, with room to write at `place`. */
+static bool move_window(uint64_t first, uint64_t place) {
+    first -= first % (uint64_t)sysconf(_SC_PAGESIZE);
+    /* The file grows by whole aligned blocks, which the kernel can keep as large pages. */
+    uint64_t end = (place + (uint64_t)2 * SLACK_BYTES + WINDOW_BYTES) / WINDOW_BYTES * WINDOW_BYTES;
+    size_t bytes = (size_t)(end - first);
+    uint8_t *start = map(first, bytes);
     if (!start) {
         return false;
     }
@@ -58,9 +69,8 @@ static bool move_window(uint64_t place, size_t filled) {
     }
     window = start;
     window_bytes = bytes;
-    window_place = place - into_page;
-    spool.record = start + into_page;
-    spool.next = spool.record + filled;
+    window_place = first;
+    spool.next = spool_at(place);
     spool.end = start + bytes - SLACK_BYTES;
     return true;
 }
@@ -74,23 +84,19 @@ bool spool_create(const char *folder, int rank, int ranks) {
         return false;
     }
     spool.header = map(0, sizeof(struct header));
-    if (!spool.header || !move_window(sizeof(struct header), 1)) {
+    if (!spool.header || !move_window(0, sizeof(struct header))) {
         return false;
     }
     spool.header->rank = (uint64_t)rank;
     spool.header->ranks = (uint64_t)ranks;
     (void)gethostname(spool.header->node, NODE_BYTES - 1);
     __atomic_signal_fence(__ATOMIC_RELEASE);
-    memcpy(spool.header->version, "mpisim01", sizeof spool.header->version);
+    memcpy(spool.header->version, "mpisim02", sizeof spool.header->version);
     return true;
 }
 
-static bool is_full(void) {
-    return spool.end == bin + SLACK_BYTES;
-}
-
 void spool_close(void) {
-    if (!is_full() && ftruncate(file, (off_t)spool_place()) != 0) {
+    if (!spool.is_full && ftruncate(file, (off_t)spool_place()) != 0) {
         /* The zeros that stay end the spool just as well. */
         errno = 0;
     }
@@ -100,9 +106,14 @@ void spool_close(void) {
 
 void spool_grow(void) {
     int programs_errno = errno;
-    if (is_full() || !move_window(spool_place(), (size_t)(spool.next - spool.record))) {
+    size_t drafted = spool.draft ? (size_t)(spool.next - spool.draft) : 0;
+    uint64_t place = spool_place();
+    if (!spool.is_full && move_window(spool.pinned ? spool.pinned : place - drafted, place)) {
+        spool.draft = spool.draft ? spool.next - drafted : NULL;
+    } else {
         __atomic_store_n(&spool.header->trouble, NO_ROOM, __ATOMIC_RELAXED);
-        spool.record = bin;
+        spool.is_full = true;
+        spool.draft = spool.draft ? bin : NULL;
         spool.next = bin + 1;
         spool.end = bin + SLACK_BYTES;
     }
@@ -110,9 +121,47 @@ void spool_grow(void) {
 }
 
 uint64_t spool_place(void) {
-    return is_full() ? 0 : window_place + (uint64_t)(spool.record - window);
+    return spool.is_full ? 0 : window_place + (uint64_t)(spool.next - window);
 }
 
-uint8_t *spool_record_at(uint64_t place) {
-    return place < window_place ? NULL : window + (place - window_place);
+uint8_t *spool_at(uint64_t place) {
+    return window + (place - window_place);
+}
+
+void open_draft(void) {
+    spool.draft = spool.next++;
+}
+
+void publish_draft(enum mark mark) {
+    /* A draft that was discarded may have left its bytes here. */
+    *spool.next = 0;
+    __atomic_store_n(spool.draft, (uint8_t)mark, __ATOMIC_RELEASE);
+    spool.draft = NULL;
+}
+
+void discard_draft(void) {
+    spool.next = spool.draft;
+    spool.draft = NULL;
+}
+
+/* Seven bits a byte, lowest first, and six in the last. No byte of a number is zero. */
+void spell(uint64_t number) {
+    make_room();
+    uint8_t *next = spool.next;
+    for (; number >= 0x40U; number >>= 7U) {
+        *next++ = (uint8_t)(number | 0x80U);
+    }
+    *next++ = (uint8_t)(number | 0x40U);
+    spool.next = next;
+}
+
+void write_long_time(uint64_t ticks) {
+    if (spool.draft) {
+        *spool.next++ = LONG_TIME;
+        spell(ticks);
+    } else {
+        open_draft();
+        spell(ticks);
+        publish_draft(LONG_TIME);
+    }
 }

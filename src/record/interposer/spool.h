@@ -1,17 +1,20 @@
 /* A rank's spool: a file that is mapped, so that what is stored in it outlives the process.
  *
- * ../spool.rs reads it. It is a `struct header` and then records, up to a zero byte. A record is:
+ * ../spool.rs reads it. It is a `struct header` and then entries, up to a zero byte. A call is two events:
  *
- *     a byte of flags, which is stored last
- *     the call's number, the nanoseconds of the program's work before it, its arguments, a zero byte
- *     if it RETURNED: its results, a zero byte, and the nanoseconds in it or, if it MISSED, a `struct spin`
+ *     its start:   the phrase of its number and arguments, and the ticks of the program's work before it
+ *     its return:  the phrase of its flags and results, and the ticks in it
  *
- * Touching fresh pages is most of what recording costs, so numbers take only the bytes they need.
- * The call number 0 gives a name, whose letters are its arguments, to the next unused number.
+ * Stores and fresh pages are most of what recording costs, and programs repeat themselves. So a phrase, which is
+ * a list of numbers, is spelled once and kept in a slot. An event is the slot's byte, and two bytes of time with
+ * the lower first. Every other entry starts with an `enum mark`. An entry's first byte is stored last.
  */
 #ifndef MPISIM_SPOOL_H
 #define MPISIM_SPOOL_H
 
+#include "clock.h"
+
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -26,36 +29,53 @@ struct header {
     uint64_t rank;
     uint64_t ranks;
     uint64_t trouble;
-    /* Nanoseconds from the end of MPI_Init to the latest call. */
-    uint64_t elapsed;
+    struct clock_facts clock;
     char node[NODE_BYTES];
 };
 
+enum mark {
+    /* Then letters as a phrase: the name of the next unused call number, from 1. */
+    NAME = 1,
+    /* Then numbers and a zero byte: the phrase that the next event's slot holds from now on. */
+    PHRASE,
+    /* Then a number of ticks to add to the next event's. */
+    LONG_TIME,
+    /* Then a `struct spin`, in place of the return of a poll that found nothing. */
+    MISS,
+    /* A poll is always spelled, and has this slot, because it may be taken back. */
+    POLL_SLOT,
+    FIRST_SLOT,
+    SLOTS = 256,
+};
+
 enum flag {
-    ENTERED = 1,
-    RETURNED = 2,
     FAILED = 4,
-    MISSED = 8,
     /* The same poll has missed before, and only misses have come since. */
     REPEATED = 16,
 };
 
-/* The nanoseconds of all the repeats of a poll that missed. */
+/* The ticks of all the repeats of a poll that missed. */
 struct __attribute__((packed)) spin {
+    uint8_t flags;
     uint64_t working;
     uint64_t waiting;
 };
 
 struct spool {
     struct header *header;
-    /* The open record. It moves when the mapping does. */
-    uint8_t *record;
+    /* Where the next entry or number goes. */
     uint8_t *next;
-    /* Beyond this there is still room to finish a number and the record. */
+    /* Beyond this there is still room for a few numbers and events. */
     uint8_t *end;
+    /* The first byte of the entries that are held back, or NULL. It moves when the mapping does. */
+    uint8_t *draft;
+    /* The place from which the file stays mapped, or 0: that of the first poll to miss since any other call. */
+    uint64_t pinned;
+    /* The file could grow no more, so what is written is thrown away. */
+    bool is_full;
 };
 
-extern struct spool spool;
+SHARED struct spool spool;
 
 /* Creates this rank's file in `folder`. On failure, errno says why. */
 bool spool_create(const char *folder, int rank, int ranks);
@@ -63,43 +83,36 @@ bool spool_create(const char *folder, int rank, int ranks);
 void spool_close(void);
 /* Makes room for more. If there is none, recording stops. */
 void spool_grow(void);
-/* The open record's place in the file, which stays the same when the mapping moves. */
+/* The place in the file of `spool.next`, which stays the same when the mapping moves. */
 uint64_t spool_place(void);
-/* The record at a place, or NULL if it is no longer mapped. */
-uint8_t *spool_record_at(uint64_t place);
+/* The bytes at a place that is pinned. */
+uint8_t *spool_at(uint64_t place);
 
-/* Seven bits a byte, lowest first, and six in the last. No byte of a number is zero. */
-static inline void put_unchecked(uint64_t number) {
-    uint8_t *next = spool.next;
-    for (; number >= 0x40U; number >>= 7U) {
-        *next++ = (uint8_t)(number | 0x80U);
-    }
-    *next++ = (uint8_t)(number | 0x40U);
-    spool.next = next;
-}
+/* Starts an entry. It and those that follow are held back until `publish_draft`, or dropped by `discard_draft`. */
+void open_draft(void);
+void publish_draft(enum mark mark);
+void discard_draft(void);
+void spell(uint64_t number);
+void write_long_time(uint64_t ticks);
 
-static inline void put(uint64_t number) {
-    if (spool.next >= spool.end) {
+INLINE void make_room(void) {
+    if (RARELY(spool.next >= spool.end)) {
         spool_grow();
     }
-    put_unchecked(number);
 }
 
-static inline void put_zero_byte(void) {
-    *spool.next++ = 0;
-}
-
-/* Makes the open record, as it stands, part of the spool. */
-static inline void spool_publish(unsigned flags) {
-    __atomic_store_n(spool.record, (uint8_t)flags, __ATOMIC_RELEASE);
-}
-
-/* Publishes the open record, and opens the next. */
-static inline void spool_advance(unsigned flags) {
-    /* A poll that was folded away may have left its arguments here. */
-    put_zero_byte();
-    spool_publish(flags);
-    spool.record = spool.next - 1;
+/* One store, so that a kill leaves all of the event or none. Its fourth byte ends the spool. */
+INLINE void write_event(unsigned slot, uint64_t ticks) {
+    struct __attribute__((packed)) event {
+        volatile uint32_t bytes;
+    };
+    if (RARELY(ticks > UINT16_MAX)) {
+        write_long_time(ticks);
+        ticks = 0;
+    }
+    uint8_t *next = spool.next;
+    ((struct event *)next)->bytes = htole32(slot | (uint32_t)ticks << 8U);
+    spool.next = next + 3;
 }
 
 #endif

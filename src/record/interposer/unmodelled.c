@@ -14,12 +14,11 @@ typedef uintptr_t word;
 
 static __attribute__((noinline)) int pass_on(struct call *call, WORDS) {
     int (*real)(WORDS) = (int (*)(WORDS))real_function(call);
-    if (!enter(call)) {
+    if (!enter_bare(call)) {
         return real(PASSED);
     }
-    about_to_block();
     int code = real(PASSED);
-    leave(DONE);
+    leave_bare();
     return code;
 }
 
