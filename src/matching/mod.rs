@@ -12,6 +12,7 @@ mod envelope;
 mod foresight;
 mod index;
 mod offers;
+mod prompt;
 mod records;
 mod refusals;
 #[cfg(test)]
@@ -26,6 +27,7 @@ pub use envelope::Ordering;
 pub(crate) use envelope::{Context, Envelope, Pin, Rules, Traffic};
 use index::{Index, Posting};
 use offers::Offer;
+pub(crate) use prompt::Prospect;
 use records::{CHANNEL, LANE, Mailbox, POSTED, Recv, SENDS, Send};
 pub(crate) use refusals::{Reason, Refusal};
 
@@ -177,17 +179,28 @@ impl Matcher {
         if let Some(pin) = pin {
             self.pins.insert(key, pin);
         }
+        self.enter(key, at, pattern, pin.is_some(), probe);
+        if !self.mailboxes[at as usize].sends.is_empty() {
+            self.offers.push_back(Offer::Recv(key));
+        }
+    }
+
+    /// Posts a receive whose prospect is that it [`Prospect::Waits`].
+    #[inline(always)]
+    pub(crate) fn post_waiting(&mut self, key: RecvKey, at: Rank, pattern: Envelope) {
+        self.enter(key, at, pattern, false, false);
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, key: RecvKey, at: Rank, pattern: Envelope, pinned: bool, probe: bool) {
         let mailbox = &mut self.mailboxes[at as usize];
         let link = Link::after(mailbox.recvs.newest);
-        *place(&mut self.recvs, key) = Recv { at, pattern, link, probe, pinned: pin.is_some(), pending: true };
+        *place(&mut self.recvs, key) = Recv { at, pattern, link, probe, pinned, pending: true };
         append(&mut self.recvs, POSTED, link.older, key);
         mailbox.recvs.extend_to(key);
         mailbox.recv_count += 1;
         if let Some(index) = &mut mailbox.index {
             index.add_recv(&mut self.postings, key, pattern);
-        }
-        if !mailbox.sends.is_empty() {
-            self.offers.push_back(Offer::Recv(key));
         }
     }
 

@@ -96,7 +96,7 @@ impl Matcher {
 
     /// Rule 3: the oldest receive that accepts a message, among those whose pattern passes `counts`.
     #[inline(always)]
-    fn oldest_acceptor(&self, send: &Send, counts: impl Fn(Envelope) -> bool) -> Option<RecvKey> {
+    pub(super) fn oldest_acceptor(&self, send: &Send, counts: impl Fn(Envelope) -> bool) -> Option<RecvKey> {
         let counts = |&key: &RecvKey| counts(self.recvs[key as usize].pattern);
         match &self.mailboxes[send.to as usize].index {
             Some(index) => index.oldest_acceptor(send.envelope, &self.postings, counts),

@@ -113,6 +113,72 @@ fn scanning_and_indexing_make_exactly_the_matches_of_the_plain_twin() {
     }
 }
 
+/// Commits all that is proposed. Gives those pairs after `first`, and the number of refusals.
+fn settle(matcher: &mut Matcher, plain: &mut Plain, first: Option<Pair>) -> (Vec<Pair>, usize) {
+    let mut pairs = Vec::from_iter(first);
+    while let Some(pair) = matcher.next_pair() {
+        matcher.commit(pair);
+        pairs.push(pair);
+    }
+    plain.sends.retain(|send| pairs.iter().all(|pair| send.0 != pair.send));
+    plain.recvs.retain(|recv| pairs.iter().all(|pair| recv.0 != pair.recv));
+    (pairs, std::iter::from_fn(|| matcher.next_refusal()).count())
+}
+
+/// Starts a send that arrives at once, or a receive. Gives its match, if that was made `promptly`.
+fn start(rng: &mut ChaCha8Rng, matcher: &mut Matcher, plain: &mut Plain, promptly: bool) -> Option<Pair> {
+    let drawn = envelope(WORLD, rng.random_range(0..SOURCES), rng.random_range(0..TAGS));
+    if rng.random() {
+        let send = lowest_free(plain.sends.iter().map(|send| send.0));
+        plain.sends.push((send, drawn, true));
+        if let Some(recv) = matcher.taker(0, drawn).filter(|_| promptly) {
+            matcher.withdraw_recv(recv);
+            return Some(Pair { send, recv });
+        }
+        matcher.send(send, 0, drawn);
+        matcher.arrive(send);
+        return None;
+    }
+    let recv = lowest_free(plain.recvs.iter().map(|recv| recv.0));
+    let pattern = if rng.random_ratio(1, 4) { drawn.widened(rng.random_range(0..4)) } else { drawn };
+    plain.recvs.push((recv, pattern, None));
+    match matcher.prospect(0, pattern) {
+        Prospect::Takes(send) if promptly => {
+            matcher.withdraw_send(send);
+            return Some(Pair { send, recv });
+        }
+        Prospect::Waits if promptly => matcher.post_waiting(recv, 0, pattern),
+        _ => matcher.post(recv, 0, pattern, None, false),
+    }
+    None
+}
+
+#[test]
+fn matching_promptly_makes_the_same_matches_in_the_same_order() {
+    let mut prompt_matches = 0;
+    for seed in 0..450 {
+        let ordering = [Ordering::Mpi, Ordering::PerTag, Ordering::None][seed as usize / 3 % 3];
+        let [prompt, posted] = [true, false].map(|promptly| {
+            let mut rng = ChaCha8Rng::seed_from_u64(seed);
+            let (mut matcher, mut plain) = (Matcher::new(SOURCES, ordering.into(), 1), Plain::default());
+            matcher.longest_scan = [0, 6, u32::MAX][seed as usize % 3];
+            let mut history = Vec::new();
+            for _ in 0..60 {
+                random_step(&mut rng, &mut matcher, &mut plain);
+                history.push(settle(&mut matcher, &mut plain, None));
+                let first = start(&mut rng, &mut matcher, &mut plain, promptly);
+                prompt_matches += usize::from(first.is_some());
+                history.push(settle(&mut matcher, &mut plain, first));
+            }
+            history
+        });
+        for (step, (prompt, posted)) in prompt.iter().zip(&posted).enumerate() {
+            assert_eq!(prompt, posted, "seed {seed}, step {step}");
+        }
+    }
+    assert!(prompt_matches > 3000, "{prompt_matches}");
+}
+
 #[test]
 fn an_early_message_is_refused_once_and_matched_in_its_turn() {
     let mut matcher = Matcher::new(2, Rules::MPI, 1);

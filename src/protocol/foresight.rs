@@ -27,6 +27,13 @@ impl<P: Policy> Core<'_, P> {
         self.requests.prefetch(id.index());
     }
 
+    /// After its rank: the next operations of a main task.
+    #[inline(always)]
+    pub(crate) fn foresee_operations(&self, rank: Rank) {
+        let state = &self.ranks[rank as usize];
+        prefetch(state.ops.get(state.at as usize + 1..).and_then(<[Op]>::first_chunk::<3>));
+    }
+
     /// After its rank: a node's operation.
     #[inline(always)]
     pub(crate) fn foresee_node(&self, task: Task) {

@@ -63,7 +63,19 @@ impl<P: Policy> Core<'_, P> {
     pub(crate) fn post_send(&mut self, id: MessageId, by_default: bool) -> bool {
         let message = &mut self.messages[id];
         message.stage = Stage::Posted;
-        let (owner, Message { name, to, envelope, bytes, mode, send, .. }) = (message.owner(), *message);
+        let Message { name, to, envelope, .. } = *message;
+        if !P::IS_CALM {
+            self.matcher.name(id.index(), name);
+        }
+        let number = self.matcher.send(id.index(), to, envelope);
+        self.begin_send(id, by_default, number)
+    }
+
+    /// The sender's part of posting. `number` is the message's ID.
+    #[inline(always)]
+    pub(super) fn begin_send(&mut self, id: MessageId, by_default: bool, number: u64) -> bool {
+        let message = &self.messages[id];
+        let (owner, Message { name, envelope, bytes, mode, send, .. }) = (message.owner(), *message);
         let buffered = match mode {
             Mode::Sync => false,
             Mode::Buffered => true,
@@ -74,10 +86,6 @@ impl<P: Policy> Core<'_, P> {
             self.counts.messages += 1;
             self.counts.bytes = self.counts.bytes.saturating_add(bytes);
         }
-        if !P::IS_CALM {
-            self.matcher.name(id.index(), name);
-        }
-        let number = self.matcher.send(id.index(), to, envelope);
         self.emit(|core| Event::Sent { message: core.messages[id], id: number, buffered });
         self.satisfy_start(owner);
         match (buffered, P::IS_CALM && send.is_none()) {

@@ -17,6 +17,7 @@ mod onesided;
 mod policy;
 mod probes;
 mod program;
+mod prompt;
 mod records;
 mod requests;
 mod restart;

@@ -40,7 +40,7 @@ impl<P: Policy> Core<'_, P> {
     }
 
     /// Has its owner wait for a request that is in no slot.
-    #[inline]
+    #[inline(always)]
     pub(super) fn await_request(&mut self, id: RequestId) {
         let request = &mut self.requests[id];
         request.fate = Fate::Awaited;

@@ -21,10 +21,13 @@ impl<P: Policy> Core<'_, P> {
         let request = &mut self.requests[id];
         (request.fate, request.slot, request.next) = (Fate::Kept, slot, NO_REQUEST);
         let slots = place(&mut self.slots, request.owner.rank);
+        slots.open += 1;
+        if slots.ends.len() == slot as usize {
+            return slots.ends.push([id.index(); 2]);
+        }
         while slots.ends.len() <= slot as usize {
             slots.ends.push([NO_REQUEST; 2]);
         }
-        slots.open += 1;
         let [oldest, newest] = &mut slots.ends[slot as usize];
         let before = std::mem::replace(newest, id.index());
         if *oldest == NO_REQUEST {
@@ -56,6 +59,22 @@ impl<P: Policy> Core<'_, P> {
             slots.ends.clear();
             slots.open = 0;
         }
+    }
+
+    /// Empties all of the rank's slots, and gives each request to `receiver` in turn.
+    #[inline(always)]
+    pub(super) fn take_all(&mut self, rank: Rank, receiver: impl Fn(&mut Self, RequestId)) {
+        let Some(slots) = self.slots.get_mut(rank as usize) else { return };
+        let Slots { mut ends, .. } = std::mem::take(slots);
+        for &[mut next, _] in &ends {
+            while next != NO_REQUEST {
+                let id = self.requests.handle(next);
+                next = self.requests[id].next;
+                receiver(self, id);
+            }
+        }
+        ends.clear();
+        self.slots[rank as usize].ends = ends;
     }
 
     /// Takes the oldest request out of a slot.

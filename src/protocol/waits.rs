@@ -67,10 +67,7 @@ impl<P: Policy> Core<'_, P> {
             Requests::Listed(slots) => {
                 slots.range().for_each(|at| self.await_slot(rank, self.trace().block(rank).lists[at]));
             }
-            Requests::Open => {
-                (0..self.slots_in_use(rank)).for_each(|slot| self.await_slot(rank, slot));
-                self.clear_slots(rank);
-            }
+            Requests::Open => self.take_all(rank, Self::await_request),
         }
     }
 

@@ -19,9 +19,7 @@ impl<C: Clock, const CALM: bool> Run<'_, '_, C, CALM> {
     /// Runs on a machine until nothing more can happen. `progress` is told how many operations have begun.
     pub(crate) fn on(&mut self, machine: &Placed, progress: &dyn Fn(u64)) -> Result<()> {
         match machine {
-            Placed::Flow(network) => {
-                self.finish(&mut flow::Flow::new(network.as_ref(), self.core.trace().room()), progress)
-            }
+            Placed::Flow(network) => self.finish(&mut flow::Flow::new(network.as_ref(), self.core.trace()), progress),
             Placed::LogGops(parameters) => {
                 let mut model = loggops::LogGopsModel::new(parameters, self.core.trace());
                 self.finish(&mut model, progress)?;

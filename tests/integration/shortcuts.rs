@@ -3,8 +3,11 @@
 use std::fmt::Write;
 
 use mpisim::{Machine, Outcome, Simulation, Trace};
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+
+use crate::common::Scratch;
 
 const RANKS: usize = 5;
 
@@ -59,6 +62,52 @@ fn a_calm_run_is_timed_as_an_observed_one() {
         for machine in [Machine::default_for(&trace), Machine::cluster()] {
             let [calm, observed] = [false, true].map(|check| Simulation::new().machine(machine.clone()).check(check));
             assert_eq!(ends(&calm.run(&trace).unwrap()), ends(&observed.run(&trace).unwrap()), "seed {seed}");
+        }
+    }
+}
+
+/// A SimGrid trace in rounds. Ranks start their ends of each round's messages in any order, then wait for all.
+fn exchanges(seed: u64) -> String {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    let mut ranks = vec![String::new(); RANKS];
+    for _ in 0..5 {
+        let mut lines = vec![Vec::new(); RANKS];
+        let (any_source, any_tag) = (rng.random_ratio(1, 4), rng.random_ratio(1, 4));
+        for _ in 0..rng.random_range(1..40) {
+            let [from, to, tag] = [RANKS, RANKS, 2].map(|count| rng.random_range(0..count) as i32);
+            let bytes = [8, 3000, 100_000][rng.random_range(0..3)];
+            let call = if bytes == 8 && rng.random() { "send" } else { "isend" };
+            lines[from as usize].push(format!("{call} {to} {tag} {bytes} 6"));
+            let (source, tag) = (if any_source { -555 } else { from }, if any_tag { -444 } else { tag });
+            lines[to as usize].push(format!("irecv {source} {tag} 100000 6"));
+            lines[rng.random_range(0..RANKS)].push(format!("compute {}", 1000 * rng.random_range(0..20)));
+        }
+        for (rank, (text, lines)) in ranks.iter_mut().zip(&mut lines).enumerate() {
+            lines.shuffle(&mut rng);
+            text.extend(lines.iter().map(|line| format!("{rank} {line}\n")));
+            writeln!(text, "{rank} waitall\n{rank} barrier").unwrap();
+        }
+    }
+    ranks.concat()
+}
+
+/// SimGrid's envelopes take no time, so a calm run matches many messages as they are sent.
+#[test]
+fn matching_promptly_changes_no_result() {
+    let folder = Scratch::new();
+    let cluster = "<cluster id='c' prefix='n' suffix='' speed='1Gf' bw='1GBps' lat='1us' radical='0-7'/>";
+    folder.write("cluster.xml", format!("<platform version='4.1'>{cluster}</platform>"));
+    let plain = Machine::load(folder.path("cluster.xml")).unwrap();
+    let eager = plain.clone().cfg("smpi/async-small-thresh", "4000").unwrap();
+    let costly = plain.clone().cfg("smpi/ois", "0:1e-6:0").unwrap().cfg("smpi/or", "0:2e-6:0").unwrap();
+    for seed in 0..50 {
+        let trace = Trace::parse(&exchanges(seed)).unwrap();
+        for machine in [&plain, &eager, &costly, &Machine::cluster(), &Machine::loggops("S=4000").unwrap()] {
+            let [calm, mut observed] =
+                [false, true].map(|check| Simulation::new().machine(machine.clone()).check(check).run(&trace).unwrap());
+            observed.monitored = false;
+            assert!(calm.is_ok(), "seed {seed} on {machine}: {calm:?}");
+            assert_eq!(calm, observed, "seed {seed} on {machine}");
         }
     }
 }

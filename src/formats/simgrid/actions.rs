@@ -103,6 +103,7 @@ impl Action {
             b"irecv" => Self::Recv { blocking: false },
             b"wait" => Self::Wait { blocking: true },
             b"waitall" => Self::WaitAll,
+            b"allreduce" => Self::Collective { kind: Allreduce, blocking: true },
             _ => return None,
         })
     }

@@ -211,8 +211,12 @@ impl Parser<'_> {
         if self.fields.any_left() && self.count()? < u64::from(self.requests.count()) {
             self.remark(Remark::ShortWaitAll);
         }
+        Ok(self.end_all())
+    }
+
+    pub(super) fn end_all(&mut self) -> Op {
         self.requests.end_all();
-        Ok(Op::Wait { blocking: true, until: Until::All, requests: Requests::Open })
+        Op::Wait { blocking: true, until: Until::All, requests: Requests::Open }
     }
 
     pub(super) fn unnamed_wait(&mut self, blocking: bool, until: Until) -> Result<Op> {

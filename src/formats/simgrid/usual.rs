@@ -110,6 +110,8 @@ impl Parser<'_> {
             self.usual_message(line, true, false)
         } else if line.take(const { Word::new(b" irecv") }) {
             self.usual_message(line, false, false)
+        } else if line.take(const { Word::new(b" waitall") }) {
+            line.ends().map(|()| self.end_all())
         } else if line.take(const { Word::new(b" wait") }) && !self.dialect.waits_count_from_one {
             let key = Key { from: line.number()?, to: line.number()?, tag: line.number()? };
             let slot = line.ends().and_then(|()| self.requests.find(key, true))?;

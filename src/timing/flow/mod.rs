@@ -10,6 +10,7 @@ use super::{Clock, Cost, Run};
 use crate::base::error::Result;
 use crate::platform::network::{Conventions, Network};
 use crate::protocol::{MessageId, Poll, Step, Task};
+use crate::trace::Trace;
 
 pub(super) struct Flow<'n, C: Clock, const CALM: bool> {
     network: &'n dyn Network,
@@ -43,12 +44,13 @@ enum Event {
 }
 
 impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
-    pub(super) fn new(network: &'n dyn Network, room: usize) -> Self {
+    pub(super) fn new(network: &'n dyn Network, trace: &Trace) -> Self {
+        let room = trace.room();
         Self {
             network,
             conventions: network.conventions(),
             queue: EventQueue::new(room),
-            prices: prices::Prices::new(network),
+            prices: prices::Prices::new(network, trace.ranks()),
             links: transfers::Links::new(room),
             cores: work::Cores::default(),
             finishing: None,
@@ -71,7 +73,9 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
                 Step::Work(work) => self.work(run, task, work),
                 Step::Send(message) => self.send(run, task, message)?,
                 Step::Recv(request) => {
-                    run.core.post_recv(request);
+                    if let Some(message) = run.core.receive_promptly(request) {
+                        self.matched(run, message);
+                    }
                     self.match_all(run);
                     true
                 }
@@ -126,11 +130,7 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
     fn handle(&mut self, run: &mut Run<'_, '_, C, CALM>, event: Event) -> Result<()> {
         match event {
             Event::Resume(task) => self.resume(run, task)?,
-            Event::Post(id) => {
-                if let Some(task) = self.depart(run, id).filter(|task| !task.is_node()) {
-                    self.step(run, task)?;
-                }
-            }
+            Event::Post(id) => self.post(run, id)?,
             Event::Drain(id) => self.drain(run, id),
             // A message that has gone stale or was cancelled brings no notice.
             Event::Notice(id, notice) if run.core.message(id).is_some() => run.notify(self, id, notice, 0.0),
@@ -148,12 +148,21 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
     #[inline(always)]
     fn foresee(&mut self, run: &Run<'_, '_, C, CALM>) {
         const AHEAD: usize = 3;
-        match self.queue.upcoming(0).get(AHEAD).map(|entry| entry.event) {
+        let upcoming = self.queue.upcoming(0);
+        match upcoming.get(AHEAD).map(|entry| entry.event) {
             Some(Event::Drain(id) | Event::Post(id) | Event::Notice(id, _)) => {
                 run.core.foresee_message(id);
                 self.links.foresee(id);
             }
             Some(Event::Resume(task)) => run.core.foresee_rank(task.rank),
+            _ => {}
+        }
+        match upcoming.first().map(|entry| entry.event) {
+            Some(Event::Drain(id)) => self.links.foresee_route(id),
+            Some(Event::Resume(task)) => {
+                run.core.foresee_operations(task.rank);
+                self.prices.foresee(task.rank);
+            }
             _ => {}
         }
     }

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::error::Result;
-use crate::base::ids::Rank;
+use crate::base::ids::{NULL_RANK, Rank};
+use crate::base::prefetch::prefetch;
 use crate::platform::network::{Network, Route, RouteCosts, Terms};
 use crate::timing::sharing::{RouteId, Sharing};
 
@@ -33,8 +34,24 @@ struct Quote {
 /// Programs send a few sizes again and again. This many bits of a hash find a quote's place.
 const QUOTE_BITS: u32 = 7;
 
+/// The ranks that one rank has lately sent to, and the ways there. Most programs have few neighbours.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+struct Neighbours {
+    ranks: [Rank; NEIGHBOURS],
+    ways: [Way; NEIGHBOURS],
+}
+
+const NEIGHBOURS: usize = 8;
+/// With more ranks than this, their neighbours would be out of the cache too.
+const MOST_REMEMBERING: u32 = 1 << 16;
+
 pub(super) struct Prices<'n> {
     network: &'n dyn Network,
+    /// By sender.
+    neighbours: Vec<Neighbours>,
+    /// Counts the ways that were not among those, and so picks the one to forget.
+    misses: usize,
     /// By the network's route key.
     ways: FxHashMap<u64, Way>,
     /// Likewise, and kept for observers only.
@@ -46,9 +63,12 @@ pub(super) struct Prices<'n> {
 }
 
 impl<'n> Prices<'n> {
-    pub(super) fn new(network: &'n dyn Network) -> Self {
+    pub(super) fn new(network: &'n dyn Network, ranks: u32) -> Self {
+        let nobody = Neighbours { ranks: [NULL_RANK; _], ways: [Way::default(); _] };
         Self {
             network,
+            neighbours: vec![nobody; if ranks <= MOST_REMEMBERING { ranks as usize } else { 0 }],
+            misses: 0,
             ways: FxHashMap::default(),
             routes: FxHashMap::default(),
             tariffs: Vec::new(),
@@ -60,14 +80,32 @@ impl<'n> Prices<'n> {
     /// The way between two ranks, which `sharing` is told of if it is new. With `keep`, [`Self::route`] gives it later.
     #[inline(always)]
     pub(super) fn way(&mut self, from: Rank, to: Rank, sharing: &mut Sharing, keep: bool) -> Result<Way> {
-        let key = self.network.route_key(from, to);
-        match self.ways.get(&key) {
-            Some(&way) => Ok(way),
-            None => Ok(self.learn(key, self.network.route(from, to)?, sharing, keep)),
-        }
+        let known = self.neighbours.get(from as usize).and_then(|neighbours| {
+            neighbours.ranks.iter().position(|&rank| rank == to).map(|place| neighbours.ways[place])
+        });
+        known.map_or_else(|| self.look_up(from, to, sharing, keep), Ok)
     }
 
     #[inline(never)]
+    fn look_up(&mut self, from: Rank, to: Rank, sharing: &mut Sharing, keep: bool) -> Result<Way> {
+        let key = self.network.route_key(from, to);
+        let way = match self.ways.get(&key) {
+            Some(&way) => way,
+            None => self.learn(key, self.network.route(from, to)?, sharing, keep),
+        };
+        if let Some(Neighbours { ranks, ways }) = self.neighbours.get_mut(from as usize) {
+            self.misses += 1;
+            let place = ranks.iter().position(|&rank| rank == NULL_RANK).unwrap_or(self.misses % NEIGHBOURS);
+            (ranks[place], ways[place]) = (to, way);
+        }
+        Ok(way)
+    }
+
+    #[inline(always)]
+    pub(super) fn foresee(&self, from: Rank) {
+        prefetch(self.neighbours.get(from as usize));
+    }
+
     fn learn(&mut self, key: u64, route: Route, sharing: &mut Sharing, keep: bool) -> Way {
         let costs = route.costs;
         let alone = route.loads.iter().map(|load| load.bandwidth / load.weight).fold(route.cap, f64::min);

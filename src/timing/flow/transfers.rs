@@ -71,6 +71,12 @@ impl<T> Links<T> {
         prefetch(self.flights.get(id.index() as usize));
     }
 
+    /// After its flight: the links that a message will drain over.
+    #[inline(always)]
+    pub(super) fn foresee_route(&self, id: MessageId) {
+        self.sharing.foresee(self.flights[id.index() as usize].way.id);
+    }
+
     #[inline]
     pub(super) fn next_finish(&mut self) -> Option<f64> {
         self.sharing.next_finish()
@@ -93,7 +99,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     /// Prices a prepared message and has its sender pay the overhead. Says whether the task goes on at once.
     #[inline(always)]
     pub(super) fn send(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, id: MessageId) -> Result<bool> {
-        let &Message { name, to, bytes, call, .. } = run.core.message(id).expect("it was just made");
+        let message @ Message { name, to, bytes, call, .. } = *run.core.message(id).expect("it was just made");
         let way = self.prices.way(task.rank, to, &mut self.links.sharing, run.is_observed())?;
         let terms = if call == SendCall::SelfExchange && self.conventions.free_self_exchange {
             &FREE
@@ -105,7 +111,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
             Some(Protocol::Rendezvous) => Transfer::Rendezvous,
             None => terms.transfer,
         };
-        *place(&mut self.links.flights, id.index()) = Flight {
+        let flight = Flight {
             way,
             overlap: terms.overlap,
             recv_overhead: terms.recv_overhead,
@@ -119,11 +125,12 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
             half_done: false,
         };
         let overhead = if call == SendCall::Blocking { terms.send_overhead } else { terms.isend_overhead };
+        *place(&mut self.links.flights, id.index()) = flight;
         if overhead > 0.0 {
             self.pay(run, name, task.rank, overhead, Event::Post(id));
             return Ok(false);
         }
-        Ok(self.depart(run, id).is_some())
+        Ok(self.depart(run, id, &message, flight))
     }
 
     /// Has a rank spend an overhead of `ns`, after which `event` happens.
@@ -134,32 +141,43 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         self.queue.push(end, event);
     }
 
-    /// Posts a message, unless a restart has dropped it, and has its sender pay the rest of the overhead.
-    /// Gives the sender if it goes on at once.
+    /// Posts a message whose sender has paid for it, unless a restart has dropped it.
+    #[inline(never)]
+    pub(super) fn post(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) -> Result<()> {
+        let Some(&message) = run.core.message(id) else { return Ok(()) };
+        let goes_on = self.depart(run, id, &message, self.links.flights[id.index() as usize]);
+        if goes_on && !message.owner().is_node() { self.step(run, message.owner()) } else { Ok(()) }
+    }
+
+    /// Posts a message, and has its sender pay the rest of the overhead. Says whether that goes on at once.
     #[inline(always)]
-    pub(super) fn depart(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) -> Option<Task> {
-        let message = run.core.message(id)?;
+    fn depart(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, message: &Message, flight: Flight) -> bool {
         let (task, Message { name, envelope, to, .. }) = (message.owner(), *message);
-        let flight = &mut self.links.flights[id.index() as usize];
-        flight.buffered = run.core.post_send(id, !flight.is_rendezvous);
-        let Flight { is_eager, has_control, control, latency, overlap, .. } = *flight;
+        let Flight { is_eager, is_rendezvous, has_control, control, latency, overlap, .. } = flight;
+        let makes_channels = self.conventions.first_contact > 0.0;
+        let prompt = if has_control || makes_channels { None } else { run.core.send_promptly(id, !is_rendezvous) };
+        self.links.flights[id.index() as usize].buffered = match prompt {
+            Some(buffered) => buffered,
+            None => run.core.post_send(id, !is_rendezvous),
+        };
         run.count(envelope.context, is_eager);
-        let start =
-            if self.conventions.first_contact > 0.0 { self.contact(run, name, [task.rank, to]) } else { run.now };
+        let start = if makes_channels { self.contact(run, name, [task.rank, to]) } else { run.now };
         if is_eager {
             self.queue.push(run.clock.add(start, latency, Cost::Latency, name), Event::Drain(id));
         }
-        if !(is_eager && has_control) {
+        if prompt.is_some() {
+            self.matched(run, id);
+        } else if !(is_eager && has_control) {
             let due = if has_control { run.clock.add(start, control, Cost::Latency, name) } else { start };
             self.envelope(run, id, name, due);
         }
         self.match_all(run);
         // A graph's send ends with its request, and nothing queues for its processor.
         if overlap <= 0.0 || task.is_node() {
-            return Some(task);
+            return true;
         }
         self.pay(run, name, task.rank, overlap, Event::Resume(task));
-        None
+        false
     }
 
     /// When the channel between a message's ends is ready. The first message either way makes it.

@@ -66,7 +66,9 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
 
     #[inline(always)]
     fn post(&mut self, run: &mut Run<'_, '_, C, CALM>, id: RequestId, task: Task) {
-        run.core.post_recv(id);
+        if let Some(message) = run.core.receive_promptly(id) {
+            self.matched(run, message, Some(self.units(run, task)));
+        }
         if run.core.has_offers() {
             self.match_all(run, Some(self.units(run, task)));
         }

@@ -57,6 +57,12 @@ impl Sharing {
         self.routes.add(route, &mut self.ledger.mesh)
     }
 
+    /// Fetches a route into the cache.
+    #[inline(always)]
+    pub(crate) fn foresee(&self, route: RouteId) {
+        self.routes.foresee(route);
+    }
+
     /// Starts a flow, which [`Self::finish`] will name by `token`. `now` never goes back.
     #[inline]
     pub(crate) fn start(&mut self, now: f64, route: RouteId, volume: f64, token: u32) {

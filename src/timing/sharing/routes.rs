@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::mesh::{LinkIndex, Mesh, lesser};
+use crate::base::prefetch::prefetch;
 use crate::platform::network::{LinkId, Route};
 
 /// A route that [`super::Sharing::add_route`] has taken in.
@@ -60,6 +61,11 @@ impl Routes {
         self.known_shapes.insert(self.key[..].into(), self.shapes.len() as u32);
         self.shapes.push(Shape { cap: cap * penalty, penalty, slopes, class: hops.next_power_of_two().ilog2() as u8 });
         self.shapes.len() as u32 - 1
+    }
+
+    #[inline(always)]
+    pub(super) fn foresee(&self, route: RouteId) {
+        prefetch(self.words.get(route.0 as usize));
     }
 
     /// A route's shape and its links.

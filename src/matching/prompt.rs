@@ -1,0 +1,63 @@
+//! Matches that are certain as soon as their second end starts, which then needs no place in the mailbox.
+//!
+//! Each answer is the pair that [`Matcher::next_pair`] would propose. Nothing here changes any state.
+
+use super::chain::onwards;
+use super::envelope::{ANY_TAG, EXACT};
+use super::{Envelope, Matcher, POSTED, RecvKey, SENDS, SendKey};
+use crate::base::ids::Rank;
+
+/// What a receive would find if it were posted now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Prospect {
+    Takes(SendKey),
+    /// It accepts no message that has arrived, and refuses none.
+    Waits,
+    /// Only posting it can tell.
+    Unclear,
+}
+
+impl Matcher {
+    /// The receive that would take a message which was sent and arrived at this moment, if that is plain.
+    #[inline(always)]
+    pub(crate) fn taker(&self, to: Rank, envelope: Envelope) -> Option<RecvKey> {
+        let mailbox = &self.mailboxes[to as usize];
+        if mailbox.recvs.is_empty() || self.has_offers() {
+            return None;
+        }
+        let channel = envelope.widened(ANY_TAG);
+        let (key, has_company) = match &mailbox.index {
+            Some(index) => {
+                (index.oldest_acceptor(envelope, &self.postings, |_| true)?, index.oldest_send(channel).is_some())
+            }
+            None => {
+                let mut near = onwards(&self.recvs, POSTED, mailbox.recvs.oldest).take(self.longest_scan as usize);
+                let (key, _) = near.find(|(_, recv)| recv.pattern.accepts(envelope))?;
+                (key, onwards(&self.sends, SENDS, mailbox.sends.oldest).any(|(_, send)| channel.accepts(send.envelope)))
+            }
+        };
+        (!has_company && !self.recvs[key as usize].pinned).then_some(key)
+    }
+
+    /// The prospect of a receive that has no pin.
+    #[inline(always)]
+    pub(crate) fn prospect(&self, at: Rank, pattern: Envelope) -> Prospect {
+        let mailbox = &self.mailboxes[at as usize];
+        if mailbox.sends.is_empty() {
+            return Prospect::Waits;
+        }
+        if pattern.shape() != EXACT || !self.rules.next_id || self.has_offers() {
+            return Prospect::Unclear;
+        }
+        let mut sends = onwards(&self.sends, SENDS, mailbox.sends.oldest);
+        let oldest = match &mailbox.index {
+            Some(index) => index.oldest_send(pattern),
+            None => sends.find(|(_, send)| send.envelope == pattern).map(|(key, _)| key),
+        };
+        let Some(key) = oldest.filter(|&key| self.sends[key as usize].arrival != 0) else {
+            return Prospect::Waits;
+        };
+        let is_first = || !self.is_unwieldy(at) && self.oldest_acceptor(&self.sends[key as usize], |_| true).is_none();
+        if mailbox.recvs.is_empty() || is_first() { Prospect::Takes(key) } else { Prospect::Unclear }
+    }
+}
