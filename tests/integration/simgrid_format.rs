@@ -189,6 +189,17 @@ fn an_index_works_from_any_folder() {
 }
 
 #[test]
+fn ranks_may_share_a_file_of_an_index() {
+    let scratch = Scratch::new();
+    scratch.write("even", "2 recv 1 0 8\n0 send 1 0 8\n").write("odd", "1 recv 0 0 8\n1 send 2 0 8\n");
+    let convert_index = |index: &str| scratch.write("T", index).mpisim("convert T -o -");
+    let ran = convert_index("even\nodd\neven\n");
+    assert_eq!(operations(&ran), operations(&convert("0 send 1 0 8|1 recv 0 0 8|1 send 2 0 8|2 recv 1 0 8", "")));
+    assert_eq!(ran.stderr, "");
+    convert_index("even\nodd\neven\nodd\n").exits(2).says("odd:1:").says("lists this file for rank 3");
+}
+
+#[test]
 fn bad_lines_get_their_place_and_a_remedy() {
     let cases = [
         ("0 sned 1 0 8", "did you mean `send`?"),

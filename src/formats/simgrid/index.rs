@@ -2,15 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashMap;
+
 use crate::base::error::{Error, Result};
+use crate::base::ids::Rank;
 use crate::base::limits::MAX_RANKS;
 use crate::base::pieces::map_each;
 
 /// Fewer files than this are found, and if they are small read, on one thread.
 pub(super) const MANY_FILES: usize = 100;
 
-/// The files that `text` lists, or `None` if it holds actions itself.
-pub(super) fn listed_files(text: &str, index: &Path) -> Result<Option<Vec<PathBuf>>> {
+/// A file, and the ranks that an index lists it for.
+pub(super) struct Listed {
+    pub(super) path: PathBuf,
+    pub(super) ranks: Vec<Rank>,
+}
+
+/// The files that `text` lists, each once, or `None` if it holds actions itself.
+pub(super) fn listed_files(text: &str, index: &Path) -> Result<Option<Vec<Listed>>> {
     /// Looking past the first line lets a stray title be reported as one, and not as a missing file.
     const LINES_TO_LOOK_AT: usize = 8;
     /// Files are looked for in parallel, but a long text that is no index must be refused early.
@@ -32,10 +41,19 @@ pub(super) fn listed_files(text: &str, index: &Path) -> Result<Option<Vec<PathBu
     if paths.is_empty() {
         return Err(Error::new("the trace is empty").help("check that what wrote it ran to its end"));
     }
-    if paths.iter().all(|path| *path == paths[0]) {
-        paths.truncate(1);
+    Ok(Some(grouped(&paths)))
+}
+
+fn grouped(paths: &[PathBuf]) -> Vec<Listed> {
+    let (mut files, mut places) = (Vec::new(), FxHashMap::default());
+    for (rank, path) in (0..).zip(paths) {
+        let place = *places.entry(path).or_insert_with(|| {
+            files.push(Listed { path: path.clone(), ranks: Vec::new() });
+            files.len() - 1
+        });
+        files[place].ranks.push(rank);
     }
-    Ok(Some(paths))
+    files
 }
 
 /// The lines that are neither blank nor comments.

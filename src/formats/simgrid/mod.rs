@@ -17,7 +17,7 @@ mod requests;
 mod usual;
 mod write;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::ReadOptions;
 use crate::base::error::Result;
@@ -27,6 +27,7 @@ use crate::base::limits::MAX_FILE_BYTES;
 use crate::base::pieces::map_each;
 use crate::trace::Trace;
 use dialect::{Dialect, Evidence};
+use index::Listed;
 use parse::{Owner, Parsed};
 pub(crate) use write::write;
 
@@ -45,7 +46,7 @@ pub(crate) fn read(text: &str, file: &Path, options: &ReadOptions) -> Result<Tra
     let listed = index::listed_files(text, file).map_err(|error| error.in_file(file))?;
     let read_as = |dialect| match &listed {
         None => parse::file(text, file, Owner::All, dialect, options).map(|parsed| vec![parsed]),
-        Some(paths) => read_listed(paths, dialect, options),
+        Some(files) => read_listed(files, dialect, options),
     };
     let mut files = read_as(Dialect::default())?;
     let mut dialect = Evidence::of(&files).dialect(&files)?;
@@ -64,14 +65,15 @@ pub(crate) fn read(text: &str, file: &Path, options: &ReadOptions) -> Result<Tra
     reconcile::into_trace(files, notes, options).map_err(|error| error.in_file(file))
 }
 
-fn read_listed(paths: &[PathBuf], dialect: Dialect, options: &ReadOptions) -> Result<Vec<Parsed>> {
+fn read_listed(files: &[Listed], dialect: Dialect, options: &ReadOptions) -> Result<Vec<Parsed>> {
     const MANY_BYTES: u64 = 1 << 19;
-    let bytes = || paths.iter().flat_map(|path| path.metadata()).map(|found| found.len()).fold(0, u64::saturating_add);
-    let (ranks, is_large) = (paths.len() as u32, paths.len() >= index::MANY_FILES || bytes() >= MANY_BYTES);
-    let read_one = |(rank, path): (usize, &PathBuf)| {
-        let owner = if ranks == 1 { Owner::All } else { Owner::One { rank: rank as Rank, ranks } };
+    let sizes = files.iter().flat_map(|file| file.path.metadata()).map(|found| found.len());
+    let is_large = files.len() >= index::MANY_FILES || sizes.fold(0, u64::saturating_add) >= MANY_BYTES;
+    let ranks = files.iter().map(|file| file.ranks.len() as u32).sum();
+    let read_one = |(_, Listed { path, ranks: own }): (usize, &Listed)| {
+        let owner = if files.len() == 1 { Owner::All } else { Owner::Listed { own, ranks } };
         parse::file(&read_text(path, MAX_FILE_BYTES)?, path, owner, dialect, options)
     };
     // Gathered in two steps, so that the error is the first file's on any number of threads.
-    map_each(paths, is_large, read_one).into_iter().collect()
+    map_each(files, is_large, read_one).into_iter().collect()
 }

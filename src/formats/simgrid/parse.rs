@@ -20,11 +20,11 @@ use crate::trace::{Block, Op, Requests, Span, Until, Work};
 
 /// Whose lines a file holds.
 #[derive(Clone, Copy)]
-pub(super) enum Owner {
+pub(super) enum Owner<'i> {
     All,
-    /// One of the `ranks` that an index lists.
-    One {
-        rank: Rank,
+    /// Of an index's `ranks`, those that it lists the file for, in order.
+    Listed {
+        own: &'i [Rank],
         ranks: u32,
     },
 }
@@ -57,7 +57,7 @@ pub(super) struct Member {
 pub(super) fn file(text: &str, path: &Path, owner: Owner, dialect: Dialect, options: &ReadOptions) -> Result<Parsed> {
     let own_ranks = match owner {
         Owner::All => count_ranks(text),
-        Owner::One { ranks, .. } => ranks,
+        Owner::Listed { ranks, .. } => ranks,
     };
     let mut parser = Parser {
         fields: Fields::new(text),
@@ -136,7 +136,7 @@ pub(super) struct Parser<'t> {
 
 impl Parser<'_> {
     fn lines(&mut self, owner: Owner) -> Result<()> {
-        let (mut stranger, mut line_start) = (None, None);
+        let (mut first, mut line_start) = (None, None);
         while self.fields.next_line() {
             let rank = self.fields.digits().ok_or_else(|| self.no_rank())?;
             if rank != i64::from(self.rank) || self.runs.is_empty() {
@@ -146,8 +146,8 @@ impl Parser<'_> {
                         .refuse("this rank is too high")
                         .help(format!("use 0 to {}", MAX_RANKS - 1)));
                 }
-                if matches!(owner, Owner::One { rank: own, .. } if rank != i64::from(own)) {
-                    stranger.get_or_insert((rank, self.fields));
+                first.get_or_insert((rank, self.fields));
+                if matches!(owner, Owner::Listed { own, .. } if own.binary_search(&(rank as Rank)).is_err()) {
                     self.remark(Remark::OtherRank);
                     self.fields.skip_line();
                     continue;
@@ -158,13 +158,16 @@ impl Parser<'_> {
             self.line()?;
             self.usual_lines(line_start);
         }
-        match (self.runs.is_empty(), owner, stranger) {
-            (false, ..) => Ok(()),
-            (true, Owner::One { rank: own, .. }, Some((rank, fields))) => Err(fields
-                .refuse(format!("the index lists this file for rank {own}, but its lines are for rank {rank}"))
-                .help("list the files in the order of their ranks, one for each")),
-            (true, ..) => Err(Error::new("the file holds no action").help("check that what wrote it ran to its end")),
+        let (rank, fields) = first
+            .ok_or_else(|| Error::new("the file holds no action").help("check that what wrote it ran to its end"))?;
+        if let Owner::Listed { own, .. } = owner
+            && let Some(absent) = own.iter().find(|rank| !self.members.contains_key(rank))
+        {
+            return Err(fields
+                .refuse(format!("the index lists this file for rank {absent}, but its lines are for rank {rank}"))
+                .help("list the files in the order of their ranks, one for each"));
         }
+        Ok(())
     }
 
     #[cold]
