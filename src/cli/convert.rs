@@ -54,6 +54,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let speed = args.speed.as_deref().map(|text| speed(text, format)).transpose()?;
     outputs::check(outputs::file(&args.output), &[args.trace.path()])?;
     let trace = args.trace.load()?;
+    outputs::spare([&args.output], &trace)?;
     let write = |out: &mut dyn Write| {
         trace.write(format, speed, out)?.iter().for_each(|lost| terminal::tell(format_args!("lost: {lost}")));
         Ok(())

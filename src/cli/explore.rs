@@ -57,6 +57,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     }
     outputs::check(&args.witness, &[args.trace.path()])?;
     let trace = args.trace.load()?;
+    outputs::spare(&args.witness, &trace)?;
     if !trace.recording.results.is_empty() {
         terminal::note(
             "recorded wildcards are free here, but a trace cannot show how the program would have branched on another match",

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use crate::base::error::{Error, Result};
+use crate::trace::Trace;
 
 /// Whether `path` is `-`, which stands for standard input or output.
 pub(super) fn is_standard(path: &Path) -> bool {
@@ -46,6 +47,18 @@ pub(super) fn check<'p>(outputs: impl IntoIterator<Item = &'p PathBuf>, inputs: 
         taken.push(target);
     }
     Ok(())
+}
+
+/// Refuses to replace a file that an index or a workload has named. Those are known only once the trace is read.
+pub(super) fn spare<'p>(outputs: impl IntoIterator<Item = &'p PathBuf>, trace: &Trace) -> Result<()> {
+    let mut replacing = outputs.into_iter().filter(|output| !is_standard(output) && output.is_file()).peekable();
+    if replacing.peek().is_none() {
+        return Ok(());
+    }
+    let hostfiles = trace.jobs.iter().filter_map(|job| Some(job.launch.hosts.as_ref()?.path.as_path()));
+    let mut inputs: Vec<&Path> = trace.blocks.iter().map(|block| block.file.as_path()).chain(hostfiles).collect();
+    inputs.dedup();
+    check(replacing, &inputs)
 }
 
 /// The output, unless it is standard output.

@@ -32,6 +32,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<Exit> {
     outputs::check(outputs::file(&args.output), &args.run.inputs())?;
     let (trace, simulation) = args.run.load()?;
+    outputs::spare([&args.output], &trace)?;
     let progress = Progress::new("simulating", Some(trace.operations()));
     let mut outcome = simulation.observe(&trace, &mut [], &|done| progress.set(done))?;
     drop(progress);

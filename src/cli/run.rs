@@ -56,6 +56,7 @@ struct Answer<'a> {
 pub(super) fn run(args: Args) -> Result<Exit> {
     outputs::check(&args.perfetto, &args.run.inputs())?;
     let (trace, simulation) = args.run.load()?;
+    outputs::spare(&args.perfetto, &trace)?;
     let simulation = simulation.keep_matches(args.matches);
     let outcome = match &args.perfetto {
         None => simulate(&args, &simulation, &trace, None)?,

@@ -36,6 +36,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         return Err(Error::new("a scenario does not take --replay").help("give the witness after --witness"));
     }
     let (trace, flagged) = args.run.load()?;
+    outputs::spare([&args.output], &trace)?;
     let witness = args.witness.as_ref().map(Witness::load).transpose()?;
     let simulation = witness.iter().fold(flagged.clone(), Simulation::replay).check(true);
     let outcome = simulation.diagnose(&trace, &simulation.place(&trace)?, &mut [], &|_| {})?;

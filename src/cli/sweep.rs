@@ -9,12 +9,12 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Exit;
 use super::machine_args::MachineArgs;
 use super::run_args::{self, IDLE_SEED};
 use super::simulation_args::SimulationArgs;
 use super::terminal::{self, Progress};
 use super::trace_args::TraceArgs;
+use super::{Exit, outputs};
 use crate::analysis::sweep::{Ending, Endings, Grid, Header, Job, Results, Shard, Store, Sweep, is_about_chance};
 use crate::base::error::{Error, Result};
 use crate::base::units::counted;
@@ -92,6 +92,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     args.output.check(&run_args::inputs(source, &args.machine, &args.simulation))?;
     start_threads(args.threads.map(usize::from).or(args.array_task.and_then(|_| slurm::allotted_cores())))?;
     let trace = source.load()?;
+    outputs::spare(args.output.files(), &trace)?;
     let machine = args.machine.load(&trace)?;
     let base = args.simulation.build(&trace, machine.clone())?;
     note_idle_seeds(&grid, &base);

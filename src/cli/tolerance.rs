@@ -46,6 +46,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let (names, percents) = percentages(&args.percent)?;
     outputs::check(&args.svg, &args.run.inputs())?;
     let (trace, simulation) = args.run.load()?;
+    outputs::spare(&args.svg, &trace)?;
     let machine = simulation.machine_for(&trace);
     let outcome = simulation.diagnose(&trace, &machine.place(&trace)?, &mut [], &|_| {})?;
     outcome.notes.iter().for_each(terminal::note);

@@ -43,6 +43,20 @@ fn an_output_that_cannot_be_is_refused_before_any_work() {
 }
 
 #[test]
+fn an_output_does_not_replace_a_file_that_the_trace_names() {
+    let scratch = scratch();
+    let job = "mpisim_workload = 1\n[[job]]\nname = 'a'\ntrace = 'race.jsonl'\nhostfile = 'hosts'\n";
+    scratch.write("jobs.toml", job).write("hosts", "a:3");
+    scratch.write("index", "./0\n./1").write("0", "0 send 1 0 8").write("1", "1 recv 0 0 8");
+    for (trace, named) in [("index", "1"), ("jobs.toml", "race.jsonl"), ("jobs.toml", "hosts")] {
+        for (command, _) in OUTPUTS.iter().filter(|(command, _)| !command.starts_with("test")) {
+            let command = command.replace("race.jsonl", trace).replace("OUT", named);
+            scratch.mpisim(&command).exits(2).says("would replace");
+        }
+    }
+}
+
+#[test]
 fn a_flag_that_does_not_do_what_it_seems_to_gets_a_note() {
     let scratch = scratch();
     for (command, note) in [

@@ -37,7 +37,11 @@ impl OutputArgs {
         if self.json && self.prints_csv() {
             return Err(Error::new("--json and --csv - both ask for standard output").help("give --csv a file"));
         }
-        outputs::check(self.csv.iter().filter_map(outputs::file).chain(&self.svg), inputs)
+        outputs::check(self.files(), inputs)
+    }
+
+    pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.csv.iter().filter_map(outputs::file).chain(&self.svg)
     }
 
     pub(super) fn write(&self, results: &Results) -> Result<Exit> {
