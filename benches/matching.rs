@@ -3,6 +3,10 @@
 use criterion::{BenchmarkId, Criterion, Throughput};
 use mpisim::internals::matching::{Receives, backlog};
 
+/// The command's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
     for (name, held) in [("unexpected", false), ("held", true)] {
