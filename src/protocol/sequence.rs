@@ -156,8 +156,7 @@ impl<P: Policy> Core<'_, P> {
     /// A sendrecv: a nonblocking send, a nonblocking receive, and a wait for both.
     #[inline(never)]
     fn exchange(&mut self, task: Task, name: OpId, first: u32, phase: u32) -> Option<Step> {
-        let parts = &self.trace().block(task.rank).parts;
-        let (send, recv) = (parts[first as usize], parts[first as usize + 1]);
+        let [send, recv] = *self.trace().block(task.rank).halves(first);
         if phase > 0 {
             return self.start_part(task, name, recv);
         }

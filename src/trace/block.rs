@@ -32,6 +32,17 @@ impl Block {
         self.lines.push(line);
     }
 
+    /// The send and the receive of a `Sendrecv`.
+    #[inline]
+    pub(crate) fn halves(&self, first: u32) -> &[Op; 2] {
+        self.parts[first as usize..].first_chunk().expect("a sendrecv has two parts")
+    }
+
+    /// A `Sendrecv`'s halves, or else the operation itself.
+    pub(crate) fn split<'b>(&'b self, op: &'b Op) -> &'b [Op] {
+        if let Op::Sendrecv { first } = *op { self.halves(first) } else { std::slice::from_ref(op) }
+    }
+
     /// The ranks that the operation at `position` is among, if they are graphs.
     #[inline]
     pub(super) fn likeness(&self, position: u32) -> Option<&Likeness> {

@@ -86,7 +86,7 @@ impl Speller<'_> {
                 let blocking = self.fill(slot);
                 self.put("r", [polled.into(), comm.into(), from.into(), tag.into(), capacity, blocking]);
             }
-            Op::Sendrecv { first } => block.parts[first as usize..][..2].iter().for_each(|part| self.spell(part)),
+            Op::Sendrecv { first } => block.halves(first).iter().for_each(|part| self.spell(part)),
             Op::Start { parts } => {
                 block.lists[parts.range()].iter().for_each(|&at| self.spell(&block.parts[at as usize]))
             }

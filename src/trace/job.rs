@@ -134,8 +134,7 @@ enum Reach {
 /// The sends and receives that an operation stands for, or else itself.
 fn parts<'t>(op: &'t Op, block: &'t Block) -> &'t [Op] {
     match *op {
-        Op::Sendrecv { first } => &block.parts[first as usize..][..2],
         Op::Persistent { part } => &block.parts[part as usize..][..1],
-        _ => std::slice::from_ref(op),
+        _ => block.split(op),
     }
 }

@@ -151,7 +151,7 @@ impl<'t> Summary<'t> {
                 self.any_tag += u64::from(tag == ANY);
             }
             Op::Sendrecv { first } => {
-                block.parts[first as usize..][..2].iter().for_each(|part| self.count_traffic(part, block));
+                block.halves(first).iter().for_each(|part| self.count_traffic(part, block));
             }
             Op::Start { parts } => {
                 block.lists[parts.range()].iter().for_each(|&at| self.count_traffic(&block.parts[at as usize], block));

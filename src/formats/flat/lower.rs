@@ -78,7 +78,7 @@ impl<'t> Lowering<'t, '_> {
             Op::Work(work) => self.steps.push(Step::Work(work)),
             Op::Send { .. } | Op::Recv { .. } => self.post(op),
             Op::Sendrecv { first } => {
-                let halves = &self.block.parts[first as usize..][..2];
+                let halves = self.block.halves(first);
                 let messages = halves.iter().filter_map(|half| self.message(half)).collect();
                 self.rounds(messages, BLOCKING);
             }

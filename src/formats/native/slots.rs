@@ -81,7 +81,7 @@ impl<'n> Slots<'n> {
             Op::Nothing | Op::Work(_) => {}
             Op::Send { slot, .. } | Op::Recv { slot, .. } | Op::Access { slot, .. } => *slot = self.open(*slot)?,
             Op::Sendrecv { first } => {
-                *first = Span::append(&mut to.parts, from.parts[*first as usize..][..2].iter().copied()).start;
+                *first = Span::append(&mut to.parts, *from.halves(*first)).start;
             }
             Op::Persistent { part } => *part = self.persist(from.parts[*part as usize], to)?,
             Op::Start { parts } => {

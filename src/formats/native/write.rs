@@ -127,9 +127,10 @@ impl<'t, 'o> Writer<'t, 'o> {
             Op::Send { .. } | Op::Recv { .. } => self.transfer(line, op, false),
             Op::Persistent { part } => self.transfer(line, &block.parts[part as usize], true),
             Op::Sendrecv { first } => {
-                self.transfer(line, &block.parts[first as usize + 1], false);
+                let [send, recv] = block.halves(first);
+                self.transfer(line, recv, false);
                 (line.recv_tag, line.recv_bytes) = (line.tag, line.bytes);
-                self.transfer(line, &block.parts[first as usize], false);
+                self.transfer(line, send, false);
             }
             Op::Start { parts } => {
                 let numbers = block.lists[parts.range()].iter().filter_map(|&part| match block.parts[part as usize] {
@@ -233,7 +234,7 @@ impl<'t, 'o> Writer<'t, 'o> {
     }
 
     fn recorded(&mut self, line: &mut Line, op: &Op, block: &Block, recorded: &Recorded) {
-        let receiver = if let Op::Sendrecv { first } = *op { &block.parts[first as usize + 1] } else { op };
+        let receiver = if let Op::Sendrecv { first } = *op { &block.halves(first)[1] } else { op };
         match (recorded, *receiver) {
             (&Recorded::Matched { source, tag }, Op::Recv { comm, .. } | Op::Probe { comm, .. }) => {
                 line.matched = Some(Some(Matched { from: self.position(comm, source), tag }));

@@ -82,11 +82,7 @@ impl Losses {
 fn unpaired(trace: &Trace) -> (u64, u64) {
     let mut balances: FxHashMap<_, i64> = FxHashMap::default();
     for rank in 0..trace.ranks() {
-        let parts = trace.ops(rank).iter().flat_map(|op| match *op {
-            Op::Sendrecv { first } => &trace.block(rank).parts[first as usize..][..2],
-            _ => std::slice::from_ref(op),
-        });
-        for op in parts {
+        for op in trace.ops(rank).iter().flat_map(|op| trace.block(rank).split(op)) {
             match *op {
                 Op::Send { comm, to, tag, .. } if to != NULL_RANK => {
                     *balances.entry((comm, rank, to, tag)).or_default() += 1

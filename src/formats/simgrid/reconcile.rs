@@ -165,11 +165,7 @@ struct Balance {
 fn balances(trace: &Trace) -> Vec<Balance> {
     let mut balances = vec![Balance::default(); trace.ranks() as usize];
     for rank in 0..trace.ranks() {
-        let halves = trace.ops(rank).iter().flat_map(|op| match *op {
-            Op::Sendrecv { first } => &trace.block(rank).parts[first as usize..][..2],
-            _ => std::slice::from_ref(op),
-        });
-        for op in halves {
+        for op in trace.ops(rank).iter().flat_map(|op| trace.block(rank).split(op)) {
             match *op {
                 Op::Send { to, .. } if to < trace.ranks() => balances[to as usize].sent_to += 1,
                 Op::Recv { from: UNNAMED, .. } => balances[rank as usize].unnamed += 1,
