@@ -4,9 +4,10 @@ use std::ops::Deref;
 use std::path::PathBuf;
 
 use super::terminal;
-use crate::analysis::sweep::{is_about_chance, with_names_of_chance};
+use crate::analysis::sweep::with_names_of_chance;
 use crate::base::error::Result;
 use crate::platform::Machine;
+use crate::policy::Chance;
 use crate::scenario::setting::{split_setting, with_cfg};
 use crate::trace::Trace;
 
@@ -87,7 +88,7 @@ impl<const ABOUT_CHANCE: bool> Deref for Settings<ABOUT_CHANCE> {
 impl<const ABOUT_CHANCE: bool> clap::FromArgMatches for Settings<ABOUT_CHANCE> {
     fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
         let all = matches.try_get_many::<String>("set").ok().flatten().into_iter().flatten();
-        let is_ours = |setting: &&String| setting.split('=').next().is_some_and(is_about_chance) == ABOUT_CHANCE;
+        let is_ours = |setting: &&String| setting.split('=').next().is_some_and(Chance::has_setting) == ABOUT_CHANCE;
         Ok(Self(all.filter(is_ours).cloned().collect()))
     }
 

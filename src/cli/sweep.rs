@@ -15,10 +15,11 @@ use super::simulation_args::SimulationArgs;
 use super::terminal::{self, Progress};
 use super::trace_args::TraceArgs;
 use super::{Exit, outputs};
-use crate::analysis::sweep::{Ending, Endings, Grid, Header, Job, Results, Shard, Store, Sweep, is_about_chance};
+use crate::analysis::sweep::{Ending, Endings, Grid, Header, Job, Results, Shard, Store, Sweep};
 use crate::base::error::{Error, Result};
 use crate::base::units::counted;
 use crate::engine::Simulation;
+use crate::policy::Chance;
 use output::OutputArgs;
 use slurm::SlurmArgs;
 
@@ -125,7 +126,7 @@ fn start_threads(threads: Option<usize>) -> Result<()> {
 }
 
 fn note_idle_seeds(grid: &Grid, base: &Simulation) {
-    let mut of_chance = grid.axes().iter().filter(|axis| is_about_chance(&axis.name));
+    let mut of_chance = grid.axes().iter().filter(|axis| Chance::has_setting(&axis.name));
     if !base.chance.is_random() && of_chance.clone().count() > 0 && of_chance.all(|axis| axis.is_seed()) {
         terminal::note(IDLE_SEED);
     }

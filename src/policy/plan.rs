@@ -27,6 +27,13 @@ pub(crate) struct Chance {
 }
 
 impl Chance {
+    /// The settings that belong to it, and not to the machine.
+    pub(crate) const SETTINGS: [&str; 4] = ["jitter", "noise", "duplicate", "seed"];
+
+    pub(crate) fn has_setting(name: &str) -> bool {
+        Self::SETTINGS.iter().any(|known| known.eq_ignore_ascii_case(name.trim()))
+    }
+
     /// Whether the seed can change a run's outcome.
     pub(crate) fn is_random(&self) -> bool {
         self.jitter != 0.0 || self.noise != 0.0 || self.duplicate != 0.0 || self.buffering == Some(Buffering::Any)

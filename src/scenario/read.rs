@@ -19,7 +19,7 @@ use crate::formats::table::{Table, Value, bounded};
 use crate::formats::{ReadOptions, UnnamedSource};
 use crate::matching::Ordering;
 use crate::platform::Machine;
-use crate::policy::Buffering;
+use crate::policy::{Buffering, Chance};
 use crate::trace::{Format, Trace};
 
 const COMMON_KEYS: &str = "mpisim_scenario about trace format np irecv_333 ordering buffering witness explore \
@@ -220,7 +220,11 @@ impl Reader<'_> {
             ("hostfile", &|machine, name| machine.hostfile(self.beside(name))),
             ("map_by", &Machine::map_by),
             ("bind_to", &Machine::bind_to),
-            ("set", &|machine, text| split_setting(text).and_then(|(name, to)| machine.set(name, to))),
+            ("set", &|machine, text| match split_setting(text)? {
+                (name, _) if Chance::has_setting(name) => Err(Error::new("`set` changes only the machine")
+                    .help(format!("write `{}` as a key of the scenario", name.trim().to_lowercase()))),
+                (name, to) => machine.set(name, to),
+            }),
         ];
         for (key, change) in changes {
             self.outer(key, |value| {

@@ -57,6 +57,17 @@ fn an_output_does_not_replace_a_file_that_the_trace_names() {
 }
 
 #[test]
+fn a_setting_that_cannot_work_is_refused_with_one_that_can() {
+    let scratch = scratch();
+    scratch.mpisim("sweep race.jsonl --vary noise=1x,2x").exits(2).says("in place of a factor");
+    scratch.mpisim("sweep race.jsonl --noise 1% --vary noise=1x,2x").exits(0);
+    scratch.write("a.toml", "mpisim_scenario = 1\ntrace = 'race.jsonl'\nset = 'noise=5%'\n[expect]\nstatus = 'ok'");
+    scratch.mpisim("test a.toml").exits(2).says("a.toml:3").says("write `noise` as a key");
+    let tree = scratch.mpisim("examples fat-tree").stdout.replace("down = [16, 32]", "down = [4]");
+    scratch.write("p.toml", tree).mpisim("run race.jsonl --platform p.toml").exits(2).says("at least two levels");
+}
+
+#[test]
 fn a_flag_that_does_not_do_what_it_seems_to_gets_a_note() {
     let scratch = scratch();
     for (command, note) in [

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use grid::{Grid, Job, Shard};
 pub(crate) use results::{Results, Row};
-pub(crate) use setting::{is_about_chance, set, with_names_of_chance};
+pub(crate) use setting::{set, with_names_of_chance};
 pub(crate) use store::{Header, Inputs, Store, fingerprint};
 
 use crate::base::error::Result;

@@ -5,18 +5,20 @@ use crate::base::units::Dimension;
 use crate::engine::Simulation;
 use crate::platform::Machine;
 use crate::platform::change::Change;
-
-const ABOUT_CHANCE: [&str; 4] = ["jitter", "noise", "duplicate", "seed"];
-
-/// Whether a setting belongs to the simulation and not to its machine.
-pub(crate) fn is_about_chance(name: &str) -> bool {
-    ABOUT_CHANCE.iter().any(|known| known.eq_ignore_ascii_case(name.trim()))
-}
+use crate::policy::Chance;
 
 /// Changes one thing, as `--set NAME=VALUE` does.
 pub(crate) fn set(mut simulation: Simulation, name: &str, value: &str) -> Result<Simulation> {
     let chance = &mut simulation.chance;
-    let change = |old: &mut f64, dimension| Change::of(dimension, value).map(|change| *old = change.apply(*old));
+    let change = |old: &mut f64, dimension| match Change::of(dimension, value)? {
+        Change::Scale(_) if *old == 0.0 => {
+            Err(Error::new("it is 0, and so is any multiple of it").help("give an amount in place of a factor"))
+        }
+        change => {
+            *old = change.apply(*old);
+            Ok(())
+        }
+    };
     let changed = match name.trim().to_lowercase().as_str() {
         "jitter" => change(&mut chance.jitter, Dimension::Time),
         "noise" => change(&mut chance.noise, Dimension::Number),
@@ -45,7 +47,7 @@ pub(crate) fn with_names_of_chance(error: Error) -> Error {
     let names = error.remedy().and_then(|remedy| remedy.strip_prefix("use one of: ")).map(str::to_owned);
     match names {
         Some(names) if error.message().contains("has no setting") => {
-            error.help(format!("use one of: {}, {names}", ABOUT_CHANCE.join(", ")))
+            error.help(format!("use one of: {}, {names}", Chance::SETTINGS.join(", ")))
         }
         _ => error,
     }

@@ -192,7 +192,10 @@ fn number(value: Value) -> Result<u64> {
 }
 
 fn fat_tree(table: &Table) -> Result<Fabric> {
-    let down = table.required("down", |list| list.list(number))?;
+    let down = table.required("down", |list| match list.list(number)? {
+        down if down.len() > 1 => Ok(down),
+        _ => Err(Error::new("a fat tree has at least two levels").help("for one switch, leave `[topology]` out")),
+    })?;
     let up = table.required("up", |list| match list.list(number)? {
         up if up.len() + 1 == down.len() => Ok(up),
         _ => Err(Error::new("`up` needs one number fewer than `down`").help("the top switches have no links up")),
