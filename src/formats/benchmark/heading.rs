@@ -44,6 +44,8 @@ pub(super) enum Heading<'t> {
     Other(String),
     /// The names of `osu_latency`'s columns, which is all that is left of its heading in some logs.
     LatencyColumns,
+    /// The names of some other table's columns.
+    OtherColumns,
     /// Our own benchmark's title, with its version.
     Own(&'t str),
     /// A line of that benchmark's heading, with its value.
@@ -77,6 +79,7 @@ impl<'t> Heading<'t> {
             },
             ["all", "processes", "entering", "mpi_finalize"] => Self::End,
             ["size", "latency", "(us)", ..] | ["size", "latency(us)", ..] => Self::LatencyColumns,
+            ["size" | "bytes", _, ..] => Self::OtherColumns,
             ["mpisim", "benchmark", version] if version.starts_with('v') => Self::Own(last),
             ["ranks:", _] => Self::Fact(Fact::Ranks, last),
             ["eager", "limit:", _] => Self::Fact(Fact::EagerLimit, last),

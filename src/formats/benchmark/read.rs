@@ -30,14 +30,17 @@ struct Reader<'t> {
     waiting: Option<&'t str>,
     /// The first title that no row followed.
     barren: Option<&'t str>,
+    /// Columns that were named after the latest row, with no title. They may be another table's, or a comment.
+    other_columns: Option<&'t str>,
     skipped: Vec<String>,
 }
 
 pub(super) fn read(name: &str, text: &str) -> Result<Log> {
     let log = Log { name: name.to_owned(), ..Log::default() };
-    let (section, skipped) = (Section::Outside, Vec::new());
-    let mut reader = Reader { text, log, section, run: 0, decimals: 0, waiting: None, barren: None, skipped };
-    for line in text.split(['\n', '\r']).map(row::unlabelled) {
+    let (section, (waiting, barren, other_columns, skipped)) = (Section::Outside, Default::default());
+    let mut reader = Reader { text, log, section, run: 0, decimals: 0, waiting, barren, other_columns, skipped };
+    // NetPIPE numbers its rows as a launcher labels them, so there may be two labels.
+    for line in text.split(['\n', '\r']).map(|line| row::unlabelled(row::unlabelled(line))) {
         match line.strip_prefix('#') {
             Some(rest) => Heading::read(&row::words(rest)).map_or(Ok(()), |heading| reader.heading(heading, line))?,
             None => reader.row(&row::words(line))?,
@@ -50,15 +53,11 @@ impl<'t> Reader<'t> {
     fn heading(&mut self, heading: Heading, line: &'t str) -> Result<()> {
         match heading {
             Heading::Known(layout) => self.enter(Section::Titled(layout), Some(line)),
-            Heading::LatencyColumns if matches!(self.section, Section::Outside | Section::NetPipe(_)) => {
+            Heading::LatencyColumns if self.section != Section::Skipped && self.waiting.is_none() => {
                 self.enter(Section::Titled(&OSU_LATENCY), Some(line));
             }
-            Heading::Other(name) => {
-                if self.skipped.len() <= MAX_NAMED && !self.skipped.contains(&name) {
-                    self.skipped.push(name);
-                }
-                self.enter(Section::Skipped, None);
-            }
+            Heading::OtherColumns if self.waiting.is_none() => self.other_columns = Some(line),
+            Heading::Other(name) => self.skip(name),
             Heading::End => self.enter(Section::Outside, None),
             Heading::Own("v1" | "V1") => self.enter(Section::Titled(&OWN), Some(line)),
             Heading::Own(version) => {
@@ -67,13 +66,25 @@ impl<'t> Reader<'t> {
                 return Err(error.at_part(self.text, version));
             }
             Heading::Fact(fact, value) if self.section == Section::Titled(&OWN) => self.fact(fact, value)?,
-            Heading::Fact(..) | Heading::LatencyColumns => {}
+            Heading::Fact(..) | Heading::LatencyColumns | Heading::OtherColumns => {}
         }
         Ok(())
     }
 
+    fn skip(&mut self, name: String) {
+        if self.skipped.len() <= MAX_NAMED && !self.skipped.contains(&name) {
+            self.skipped.push(name);
+        }
+        self.enter(Section::Skipped, None);
+    }
+
+    /// The size in the latest row of the current run.
+    fn latest_size(&self) -> Option<u64> {
+        Some(self.log.tables.get(self.run)?.samples.last()?.bytes)
+    }
+
     fn enter(&mut self, section: Section, title: Option<&'t str>) {
-        self.barren = self.barren.or(self.waiting);
+        (self.barren, self.other_columns) = (self.barren.or(self.waiting), None);
         (self.section, self.waiting, self.run) = (section, title, self.log.tables.len());
     }
 
@@ -100,8 +111,15 @@ impl<'t> Reader<'t> {
     fn row(&mut self, words: &[&str]) -> Result<()> {
         let under_heading = matches!(self.section, Section::Titled(_) | Section::Skipped);
         let shown = netpipe::shown(words);
-        if shown.is_none() && !row::is_row(words) {
+        let size = words.first().and_then(|word| word.parse::<u64>().ok()).zip(self.latest_size());
+        let lacks_its_time = words.len() == 1 && size.is_some_and(|(size, latest)| size == 2 * latest);
+        if shown.is_none() && !row::is_row(words) && !lacks_its_time {
             return Ok(());
+        }
+        if let (Section::Titled(_), Some(columns)) = (self.section, self.other_columns.take())
+            && size.is_some_and(|(size, latest)| size <= latest)
+        {
+            self.skip(format!("the table under `{}`", row::words(columns).join(" ")));
         }
         if let Some(section) = shown.or_else(|| netpipe::saved(words, under_heading)).map(Section::NetPipe)
             && section != self.section
@@ -154,8 +172,7 @@ impl<'t> Reader<'t> {
     fn keep(&mut self, benchmark: &'static str, size: &str, times: &[(Pattern, f64)], measured: &str) -> Result<()> {
         let bytes = row::size(self.text, size)?;
         // Sizes that fall back start another run under the same heading.
-        let latest = self.log.tables.get(self.run).and_then(|table| table.samples.last());
-        if latest.is_none_or(|latest| bytes <= latest.bytes) {
+        if self.latest_size().is_none_or(|latest| bytes <= latest) {
             (self.run, self.decimals) = (self.log.tables.len(), usize::MAX);
         }
         (self.waiting, self.decimals) = (None, self.decimals.min(row::decimals(measured)));

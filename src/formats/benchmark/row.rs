@@ -27,7 +27,10 @@ pub(super) fn unlabelled(line: &str) -> &str {
 pub(super) fn is_row(words: &[&str]) -> bool {
     let is_number = |word: &str| word.parse::<f64>().is_ok();
     let starts_as_number = |word: &str| word.starts_with(|letter: char| letter.is_ascii_digit());
-    matches!(*words, [first, second, ..] if is_number(first) && (is_number(second) || starts_as_number(second)))
+    let is_mistyped =
+        |word: &str| word.split_once('.').is_some_and(|(whole, rest)| whole.len() <= 1 && is_number(rest));
+    matches!(*words, [first, second, ..]
+        if is_number(first) && (is_number(second) || starts_as_number(second) || is_mistyped(second)))
 }
 
 /// `word` is a slice of `text`, the whole log.

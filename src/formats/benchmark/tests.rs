@@ -58,6 +58,7 @@ fn netpipe_is_known_in_each_of_its_forms() {
         "0: n1\n  0: 1 bytes 99 times --> 3.81 Mbps in 2.00 usec\n  1: 1000 bytes 99 times --> 1907.35 Mbps in 4.00 usec\n",
     ] {
         assert_eq!(tables(text), [(PingPong, vec![(1, 2000.0), (1000, 4000.0)])], "{text}");
+        assert_eq!(tables(&String::from_iter(text.lines().map(|line| format!("0: {line}\n")))), tables(text));
     }
     assert_eq!(tables(&format!("{OSU}1 3.814697 0.00000200\n"))[1], (PingPong, vec![(1, 2000.0)]));
 }
@@ -65,6 +66,18 @@ fn netpipe_is_known_in_each_of_its_forms() {
 #[test]
 fn each_run_is_a_table_with_or_without_its_title() {
     assert_eq!(tables(&format!("{OSU}{OSU}0 1.50\n8 1.75\n1024 2.25\n")), vec![(PingPong, ROWS.to_vec()); 3]);
+}
+
+#[test]
+fn a_table_with_no_title_is_told_by_its_columns() {
+    for columns in ["# Size Bandwidth (MB/s)", " #bytes #iterations t_min[usec]"] {
+        let text = format!("{OSU}{columns}\n2 1000 0.90\n4096 1000 0.95\n");
+        assert_eq!(tables(&text), [(PingPong, ROWS.to_vec())]);
+        assert!(Log::parse("log", &text).unwrap().notes[0].contains(columns.trim()));
+    }
+    let after_rates = format!("# OSU MPI Bandwidth Test v7.1\n1000 500.00\n{}", OSU.split_once('\n').unwrap().1);
+    assert_eq!(tables(&after_rates)[1], (PingPong, ROWS.to_vec()));
+    assert_eq!(tables(&OSU.replace("\n8", "\n# size matters\n8")), [(PingPong, ROWS.to_vec())]);
 }
 
 #[test]
@@ -85,6 +98,9 @@ fn a_bad_number_is_refused_with_its_line() {
         let error = Log::parse("log", &OSU.replace("8 1.75", row)).unwrap_err();
         assert_eq!(error.line(), Some(4), "{row}");
         assert!(error.remedy().is_some() && error.to_string().contains(row), "{error}");
+    }
+    for row in ["16 l.80", "16"] {
+        assert_eq!(Log::parse("log", &OSU.replace("1024", &format!("{row}\n1024"))).unwrap_err().line(), Some(5));
     }
 }
 
