@@ -3,6 +3,8 @@
 pub(crate) mod error;
 pub(crate) mod files;
 pub(crate) mod ids;
+#[cfg(feature = "cli")]
+pub(crate) mod interrupts;
 pub(crate) mod keyword;
 pub(crate) mod limits;
 pub(crate) mod pieces;

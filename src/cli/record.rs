@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Exit, outputs, terminal};
+use super::{Exit, outputs, signals, terminal};
 use crate::base::error::{Error, Result};
 use crate::base::units::{counted, show_time};
 use crate::record::{self, Launcher, Summary};
@@ -40,12 +40,16 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     }
     let launcher = Launcher::identify(&args.command, args.mpicc.as_deref())?;
     let beside_output = output_folder(&args.output)?;
-    let folder = record::shared_folder(args.spool.as_deref().unwrap_or(beside_output))?;
+    let mut folder = record::shared_folder(args.spool.as_deref().unwrap_or(beside_output))?;
     let status = record::launch(&launcher, folder.path())?;
     let merged = if record::has_spools(folder.path()) {
+        let kept = format!("the spools are kept in {}; give that to --recover", folder.path().display());
+        signals::end_on_interrupt(Some(kept.clone()));
         let about = format!("recorded from {}", record::quoted(&args.command));
-        record::merge(folder.path(), Some(&about), &args.output)
-            .inspect_err(|_| terminal::note(format_args!("the spools are kept in {}", folder.keep().display())))
+        record::merge(folder.path(), Some(&about), &args.output).inspect_err(|_| {
+            folder.disable_cleanup(true);
+            terminal::note(kept);
+        })
     } else {
         Err(nothing_recorded(status))
     };

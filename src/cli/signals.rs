@@ -4,11 +4,13 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGPIPE, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::{flag, low_level};
 
+use super::terminal;
 use crate::base::files::abandon_drafts;
+use crate::base::interrupts::interrupts;
 
 /// What ends the process at once. It then dies of the signal, so that a shell sees why.
 pub(super) struct Ending {
@@ -18,23 +20,30 @@ pub(super) struct Ending {
 }
 
 pub(super) fn watch(ending: Ending) {
-    let watch = || -> io::Result<()> {
-        // Once this is caught, a write past `ulimit -f` fails as it does on a full disk.
-        flag::register(SIGXFSZ, Arc::default())?;
-        if ending.on_closed_pipe {
-            flag::register_conditional_default(SIGPIPE, Arc::new(AtomicBool::new(true)))?;
-        }
-        if ending.on_interrupt {
-            let mut signals = Signals::new([SIGINT, SIGTERM])?;
-            std::thread::Builder::new().spawn(move || {
-                signals
-                    .forever()
-                    .for_each(|signal| abandon_drafts(|| drop(low_level::emulate_default_handler(signal))));
-            })?;
-        }
-        Ok(())
-    };
-    if let Err(cause) = watch() {
-        super::terminal::note(format_args!("an interrupt may not be handled: {cause}"));
+    // Once this is caught, a write past `ulimit -f` fails as it does on a full disk.
+    tell_failure(flag::register(SIGXFSZ, Arc::default()));
+    if ending.on_closed_pipe {
+        tell_failure(flag::register_conditional_default(SIGPIPE, Arc::new(AtomicBool::new(true))));
+    }
+    if ending.on_interrupt {
+        end_on_interrupt(None);
+    }
+}
+
+/// From now on an interrupt ends the process, with this as its last note.
+pub(super) fn end_on_interrupt(last_note: Option<String>) {
+    tell_failure(Signals::new(interrupts()).and_then(|mut signals| {
+        std::thread::Builder::new().spawn(move || {
+            for signal in signals.forever() {
+                last_note.iter().for_each(terminal::note);
+                abandon_drafts(|| drop(low_level::emulate_default_handler(signal)));
+            }
+        })
+    }));
+}
+
+fn tell_failure<T>(result: io::Result<T>) {
+    if let Err(cause) = result {
+        terminal::note(format_args!("an interrupt may not be handled: {cause}"));
     }
 }

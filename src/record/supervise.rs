@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::base::error::{Error, Result};
+use crate::base::interrupts::interrupts;
 
 const POLL: Duration = Duration::from_millis(20);
 /// What a launcher that outlasts an interruption is sent, and when. Ctrl-C has reached it already,
@@ -18,12 +18,12 @@ const POLL: Duration = Duration::from_millis(20);
 const ESCALATION: [(Duration, Signal); 2] =
     [(Duration::from_secs(3), Signal::TERM), (Duration::from_secs(13), Signal::KILL)];
 
-/// Runs `command` to its end, and gives its exit status as a shell would. From here on, SIGINT and
-/// SIGTERM end the command and not this process.
+/// Runs `command` to its end, and gives its exit status as a shell would. From here on, an interrupt
+/// ends the command and not this process.
 pub(crate) fn supervise(command: &mut Command) -> Result<u8> {
     let caught = Arc::new(AtomicUsize::new(0));
     let mut run = || {
-        for signal in [SIGINT, SIGTERM] {
+        for signal in interrupts() {
             signal_hook::flag::register_usize(signal, Arc::clone(&caught), signal as usize)?;
         }
         wait(command.spawn()?, &caught)

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -87,16 +87,40 @@ fn a_closed_pipe_ends_quietly() {
     }
 }
 
+/// Starts to replace the file `out` after a shell's `preamble`, and waits until there is a draft.
+fn start_writing(scratch: &Scratch, preamble: &str) -> Child {
+    let script = format!("{preamble} exec \"$0\" generate ring --iterations 99000000 -o out");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &script, env!("CARGO_BIN_EXE_mpisim")]).current_dir(scratch.write("out", "old").path(""));
+    let mut child = shell.spawn().unwrap();
+    while files(scratch).len() < 2 {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    child
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_hangup_leaves_no_draft_and_stays_ignored_under_nohup() {
+    for is_ignored in [false, true] {
+        let scratch = Scratch::new();
+        let mut child = start_writing(&scratch, if is_ignored { "trap '' HUP;" } else { "" });
+        // The tests themselves may run under `nohup`.
+        for signal in [Signal::HUP, Signal::TERM] {
+            kill_process(Pid::from_child(&child), signal).unwrap();
+        }
+        let signal = child.wait().unwrap().signal();
+        assert!(!is_ignored || signal == Some(Signal::TERM.as_raw()));
+        assert_eq!(files(&scratch), ["out"]);
+    }
+}
+
 #[test]
 fn an_interrupt_keeps_the_old_file_and_leaves_no_draft() {
     for signal in [Signal::INT, Signal::TERM] {
         let scratch = Scratch::new();
-        let mut child =
-            scratch.write("out", "old").command("generate ring --iterations 99000000 -o out").spawn().unwrap();
-        while files(&scratch).len() < 2 {
-            assert!(child.try_wait().unwrap().is_none());
-            std::thread::sleep(std::time::Duration::from_millis(2));
-        }
+        let mut child = start_writing(&scratch, "");
         kill_process(Pid::from_child(&child), signal).unwrap();
         assert_eq!(child.wait().unwrap().signal(), Some(signal.as_raw()));
         assert_eq!((files(&scratch), scratch.read("out")), (vec!["out".to_owned()], "old".to_owned()));
