@@ -53,6 +53,8 @@ pub(crate) struct Plan<'a, const CALM: bool = false> {
     holds_cancelled_sends: bool,
     /// Whether each milestone that matters has been reached.
     reached: FxHashMap<Milestone, bool>,
+    /// The sends that never ended in the recorded run.
+    stuck: BTreeSet<OpId>,
     /// The operations whose recorded results could not be had.
     waived: Vec<OpId>,
 }
@@ -63,13 +65,15 @@ impl<'a> Plan<'a> {
     /// With `recording`, the run follows the results that this trace has recorded.
     pub(crate) fn new(chance: Chance, script: &'a Script, recording: Option<&'a Trace>) -> Self {
         let recorded = recording.map_or(&NOTHING_RECORDED, |trace| &trace.recording.results);
-        let wins = recorded.iter().filter(|(_, result)| **result == Recorded::Cancelled(true));
-        let cancelled: BTreeMap<_, _> = wins.filter_map(|(&cancel, _)| cancel_target(recording?, cancel)).collect();
+        let with = |wanted| recorded.iter().filter(move |(_, result)| **result == wanted).map(|(&op, _)| op);
+        let cancelled = recording.map(|trace| cancel_targets(trace, with(Recorded::Cancelled(true))));
+        let cancelled = cancelled.unwrap_or_default();
         let awaited = script.gates.values().chain(script.holds.values()).flatten().copied();
         Self {
             chance,
             script,
             recorded,
+            stuck: with(Recorded::Stuck).collect(),
             holds_cancelled_sends: cancelled.values().any(|op| matches!(op, Op::Send { .. })),
             cancelled: cancelled.into_keys().collect(),
             reached: awaited.chain(directed(script).map(Milestone::Sent)).map(|it| (it, false)).collect(),
@@ -88,6 +92,7 @@ impl<'a> Plan<'a> {
             chance,
             script,
             recorded,
+            stuck: BTreeSet::new(),
             cancelled: BTreeSet::new(),
             holds_cancelled_sends: false,
             reached: FxHashMap::default(),
@@ -199,23 +204,31 @@ pub(crate) fn cannot_be_carried_out(why: impl std::fmt::Display) -> Error {
         .help("check its steps against the trace; `--log` shows how far the run comes")
 }
 
-/// The send or receive that was last started in the slot that `cancel` names.
-fn cancel_target(trace: &Trace, cancel: OpId) -> Option<(OpId, Op)> {
-    let &Op::Cancel { slot: wanted } = trace.op(cancel)? else {
-        return None;
-    };
-    let block = trace.block(cancel.rank);
-    let fills = |op: &Op| matches!(*op, Op::Send { slot, .. } | Op::Recv { slot, .. } if slot == wanted);
-    (0..cancel.index).rev().find_map(|index| {
-        let name = OpId::new(cancel.rank, index);
-        match trace.ops(cancel.rank)[index as usize] {
-            Op::Start { parts } => (0..)
-                .zip(&block.lists[parts.range()])
-                .map(|(part, &at)| (name.with_part(part), block.parts[at as usize]))
-                .find(|(_, op)| fills(op)),
-            op => fills(&op).then_some((name, op)),
+/// For each of `cancels`, which are in order, the send or receive that was last started in the slot that it names.
+fn cancel_targets(trace: &Trace, cancels: impl Iterator<Item = OpId>) -> BTreeMap<OpId, Op> {
+    let (mut targets, mut latest, mut seen) = (BTreeMap::new(), FxHashMap::default(), OpId::new(0, 0));
+    for cancel in cancels {
+        let (ops, block) = (trace.ops(cancel.rank), trace.block(cancel.rank));
+        let mut fill = |name: OpId, op: Op| {
+            if let Op::Send { slot, .. } | Op::Recv { slot, .. } = op {
+                latest.insert((cancel.rank, slot), (name, op));
+            }
+        };
+        for index in if seen.rank == cancel.rank { seen.index } else { 0 }..cancel.index {
+            let name = OpId::new(cancel.rank, index);
+            match ops[index as usize] {
+                Op::Start { parts } => (0..)
+                    .zip(&block.lists[parts.range()])
+                    .for_each(|(part, &at)| fill(name.with_part(part), block.parts[at as usize])),
+                op => fill(name, op),
+            }
         }
-    })
+        seen = cancel;
+        if let Op::Cancel { slot } = ops[cancel.index as usize] {
+            targets.extend(latest.get(&(cancel.rank, slot)).copied());
+        }
+    }
+    targets
 }
 
 /// Ends the candidates whose `key` is wanted.
@@ -236,6 +249,7 @@ pub(crate) fn recorded_answer(recorded: &Recorded, question: Question<'_>) -> An
         Recorded::Ended(slots) => ending(question, slots, |candidate| candidate.slot),
         Recorded::Matched { .. } | Recorded::Cancelled(true) => Answer::Yes,
         Recorded::Missed | Recorded::Cancelled(false) => Answer::No,
+        Recorded::Stuck => Answer::Natural,
     }
 }
 
@@ -248,7 +262,7 @@ impl<const CALM: bool> Policy for Plan<'_, CALM> {
             return None;
         }
         let forced = self.script.buffered.get(&op).copied().or(self.protocol(op).map(|it| it == Protocol::Eager));
-        forced.or_else(|| {
+        forced.or_else(|| self.stuck.contains(&op).then_some(false)).or_else(|| {
             self.chance.buffering.map(|buffering| match buffering {
                 Buffering::Zero => false,
                 Buffering::Infinite => true,

@@ -1,9 +1,10 @@
 //! Names communicators and windows alike on every rank, though each rank has handles of its own.
 //!
 //! Making one is collective, so its members agree on its parent, on who they are, and on how many
-//! such they have made before. Those three are its identity.
+//! such they have made before. Those three are its identity. Where a run has more communicators than a trace
+//! holds, those that were never alive together share a name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use rustc_hash::FxHashMap;
@@ -49,6 +50,8 @@ enum Origin {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Comm {
     pub(super) name: Name,
+    /// Its name, unless it shares another's.
+    pub(super) identity: Name,
     pub(super) is_inter: bool,
     first_peer: u32,
     pub(super) peers: u32,
@@ -86,6 +89,14 @@ impl Comm {
     }
 }
 
+/// When a communicator was alive on any of its members, by how many of its group that member had made.
+struct Life {
+    born: u32,
+    died: u32,
+    /// The members that have not freed it.
+    holders: usize,
+}
+
 /// The communicators and windows of all ranks.
 #[derive(Default)]
 pub(super) struct Catalogue {
@@ -95,6 +106,9 @@ pub(super) struct Catalogue {
     comm_count: u32,
     /// Those that some line names, with their groups.
     used: BTreeMap<Name, usize>,
+    lives: FxHashMap<Name, Life>,
+    /// The names that communicators have taken over from earlier ones.
+    inherited: FxHashMap<Name, Name>,
     pub(super) windows: BTreeMap<Name, Name>,
 }
 
@@ -102,6 +116,22 @@ impl Catalogue {
     /// The members of each communicator that a line names.
     pub(super) fn comms(&self) -> BTreeMap<Name, &[Rank]> {
         self.used.iter().map(|(&name, &group)| (name, &self.groups[group][..])).collect()
+    }
+
+    /// Has each communicator take over the name of one of the same group that all members had freed before.
+    pub(super) fn reuse_names(&mut self) {
+        let mut by_birth = Vec::from_iter(std::mem::take(&mut self.used));
+        by_birth.sort_by_key(|(name, _)| self.lives[name].born);
+        let mut freed = BTreeSet::new();
+        for (identity, group) in by_birth {
+            let Life { born, died, holders } = self.lives[&identity];
+            let earlier = freed.extract_if((group, 0, Name::World)..(group, born + 1, Name::World), |_| true).next();
+            let name = earlier.map_or(identity, |(.., name)| name);
+            self.used.insert(name, group);
+            self.inherited.insert(identity, name);
+            freed.extend((holders == 0).then_some((group, died, name)));
+        }
+        self.windows.values_mut().for_each(|comm| *comm = *self.inherited.get(comm).unwrap_or(comm));
     }
 
     fn group(&mut self, members: Vec<Rank>) -> usize {
@@ -133,15 +163,18 @@ pub(super) struct Handles<'c> {
     comms: FxHashMap<u64, Comm>,
     windows: FxHashMap<u64, (Name, Comm)>,
     made: FxHashMap<Origin, u32>,
+    made_of_group: FxHashMap<usize, u32>,
 }
 
 impl<'c> Handles<'c> {
     pub(super) fn new(catalogue: &'c mut Catalogue, ranks: u32) -> Self {
-        Self { catalogue, ranks, comms: Default::default(), windows: Default::default(), made: Default::default() }
+        let (comms, windows, made, made_of_group) = Default::default();
+        Self { catalogue, ranks, comms, windows, made, made_of_group }
     }
 
     pub(super) fn set_world(&mut self, handle: u64) {
-        let world = Comm { name: Name::World, is_inter: false, first_peer: 0, peers: self.ranks, group: None };
+        let name = Name::World;
+        let world = Comm { name, identity: name, is_inter: false, first_peer: 0, peers: self.ranks, group: None };
         self.comms.insert(handle, world);
     }
 
@@ -160,8 +193,14 @@ impl<'c> Handles<'c> {
         let members = members.map(|&rank| (rank < self.ranks.into()).then_some(rank as Rank)).collect::<Option<_>>()?;
         let group = self.catalogue.group(members);
         let is_inter = !remote.is_empty();
+        let identity = self.next_name(Origin::Comm { parent, group });
+        let made = self.made_of_group.entry(group).or_default();
+        let life = Life { born: *made, died: 0, holders: own.len() + remote.len() };
+        self.catalogue.lives.entry(identity).and_modify(|life| life.born = life.born.min(*made)).or_insert(life);
+        *made += 1;
         let comm = Comm {
-            name: self.next_name(Origin::Comm { parent, group }),
+            name: *self.catalogue.inherited.get(&identity).unwrap_or(&identity),
+            identity,
             is_inter,
             first_peer: if is_inter && !remote_leads { own.len() as u32 } else { 0 },
             peers: if is_inter { remote.len() } else { own.len() } as u32,
@@ -172,7 +211,11 @@ impl<'c> Handles<'c> {
     }
 
     pub(super) fn free_comm(&mut self, handle: u64) {
-        self.comms.remove(&handle);
+        if let Some(Comm { identity, group: Some(group), .. }) = self.comms.remove(&handle)
+            && let Some(life) = self.catalogue.lives.get_mut(&identity)
+        {
+            (life.died, life.holders) = (life.died.max(self.made_of_group[&group]), life.holders.saturating_sub(1));
+        }
     }
 
     pub(super) fn window(&self, handle: u64) -> Option<(Name, Comm)> {
@@ -180,7 +223,7 @@ impl<'c> Handles<'c> {
     }
 
     pub(super) fn make_window(&mut self, handle: u64, comm: Comm) {
-        let name = self.next_name(Origin::Window { comm: comm.name });
+        let name = self.next_name(Origin::Window { comm: comm.identity });
         self.windows.insert(handle, (name, comm));
     }
 

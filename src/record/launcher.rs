@@ -101,15 +101,53 @@ fn extended(preload: &OsStr, library: &Path) -> OsString {
 fn keep_in_own_preloads(words: &mut [OsString], library: &Path) {
     for at in 0..words.len() {
         let is_value = at >= 2 && words[at - 1] == PRELOAD && (words[at - 2] == "-genv" || words[at - 2] == "-env");
-        if is_value || words[at].as_encoded_bytes().starts_with(b"LD_PRELOAD=") {
+        let is_flag_or_assignment = |word: &&OsString| word.to_string_lossy().contains('=') || is_flag(word);
+        let is_for_env = || {
+            let command = words[..at].iter().rfind(|word| !is_flag_or_assignment(word));
+            command.is_some_and(|command| Path::new(command).ends_with("env"))
+        };
+        let is_for_launcher = || ["-x", "-genv", "-env", "--env"].iter().any(|flag| words[at - 1] == *flag);
+        let assigns = at > 0 && words[at].as_encoded_bytes().starts_with(b"LD_PRELOAD=");
+        if is_value || assigns && (is_for_launcher() || is_for_env()) {
             words[at] = extended(&words[at], library);
         }
     }
 }
 
+fn is_flag(word: &OsStr) -> bool {
+    word.as_encoded_bytes().starts_with(b"-")
+}
+
+/// How many of `srun`'s arguments are its own. A flag takes at most one value, and that is seldom a program's path.
+fn own_to_slurm(arguments: &[OsString]) -> usize {
+    let may_take_value = |word: &OsString| match word.as_encoded_bytes() {
+        [b'-', b'-', name @ ..] => !name.contains(&b'='),
+        short => matches!(short, [b'-', _]),
+    };
+    let is_program = |&at: &usize| {
+        let (word, is_value) = (&arguments[at], at > 0 && may_take_value(&arguments[at - 1]));
+        !is_flag(word) && (!is_value || word.as_encoded_bytes().contains(&b'/') && locate(word.as_ref()).is_some())
+    };
+    (0..arguments.len()).find(is_program).unwrap_or(arguments.len())
+}
+
+/// Open MPI refuses `-x` beside a list of variables to pass on. Adds `names` to the one that the flags or the
+/// environment give, and says whether there is one.
+fn extend_open_mpi_list<'n>(arguments: &mut Vec<OsString>, names: impl Iterator<Item = &'n str>) -> bool {
+    const LIST: &str = "mca_base_env_list";
+    let given = arguments.windows(3).position(|words| is_flag(&words[0]) && words[1] == LIST);
+    if given.is_none() {
+        let Some(list) = env::var_os(format!("OMPI_MCA_{LIST}")) else { return false };
+        arguments.splice(..0, ["--mca".into(), LIST.into(), list]);
+    }
+    names.for_each(|name| arguments[given.unwrap_or(0) + 2].push(format!(";{name}")));
+    true
+}
+
 /// A launcher's `arguments`, with the flags that send `variables`, which it has itself, to every node.
 fn exporting(family: Family, mut arguments: Vec<OsString>, variables: &[(&str, &OsStr)]) -> Vec<OsString> {
     match family {
+        Family::OpenMpi if extend_open_mpi_list(&mut arguments, variables.iter().map(|&(name, _)| name)) => arguments,
         Family::OpenMpi => {
             // `-x` holds for one program, and a `:` starts the next.
             let flags = || variables.iter().flat_map(|&(name, _)| ["-x".into(), name.into()]);
@@ -124,7 +162,7 @@ fn exporting(family: Family, mut arguments: Vec<OsString>, variables: &[(&str, &
         }
         Family::Slurm => {
             let names = variables.iter().map(|&(name, _)| name).collect::<Vec<_>>().join(",");
-            let own = (0..arguments.len()).find(|&at| {
+            let own = (0..own_to_slurm(&arguments)).find(|&at| {
                 arguments[at].as_encoded_bytes().starts_with(b"--export=") || at > 0 && arguments[at - 1] == "--export"
             });
             match own.map(|at| &mut arguments[at]) {
@@ -219,6 +257,11 @@ mod tests {
             (Family::Slurm, "--export=none a", "--export=A,B a"),
             (Family::Slurm, "--export NONE a", "--export A,B a"),
             (Family::Slurm, "--export=HOME,X=1 a", "--export=HOME,X=1,A,B a"),
+            (Family::Slurm, "-p x -l --export=none a", "-p x -l --export=A,B a"),
+            (Family::Slurm, "-n 2 a --export=a.csv", "--export=ALL -n 2 a --export=a.csv"),
+            (Family::Slurm, "-n2 a --export none", "--export=ALL -n2 a --export none"),
+            (Family::Slurm, "-l /bin/sh --export=a.csv", "--export=ALL -l /bin/sh --export=a.csv"),
+            (Family::OpenMpi, "-n 1 --mca mca_base_env_list X=1 a", "-n 1 --mca mca_base_env_list X=1;A;B a"),
             (Family::Other, "-n 2 a", "-n 2 a"),
         ] {
             assert_eq!(exporting(family, words(given), &variables), words(expected));
@@ -227,9 +270,14 @@ mod tests {
 
     #[test]
     fn a_commands_own_preload_keeps_the_recorder() {
-        let mut command = words("mpirun -x LD_PRELOAD=a.so -genv LD_PRELOAD b.so -x LD_PRELOAD app");
-        keep_in_own_preloads(&mut command, Path::new("/r.so"));
-        assert_eq!(command, words("mpirun -x LD_PRELOAD=a.so:/r.so -genv LD_PRELOAD b.so:/r.so -x LD_PRELOAD app"));
+        for expected in [
+            "mpirun -x LD_PRELOAD=a.so:/r.so -genv LD_PRELOAD b.so:/r.so -x LD_PRELOAD app",
+            "srun /usr/bin/env -i A=1 LD_PRELOAD=a.so:/r.so app LD_PRELOAD=its-own",
+        ] {
+            let mut command = words(&expected.replace(":/r.so", ""));
+            keep_in_own_preloads(&mut command, Path::new("/r.so"));
+            assert_eq!(command, words(expected));
+        }
     }
 
     #[test]

@@ -12,10 +12,11 @@ use serde::Serialize;
 use super::groups::{Catalogue, Name};
 use super::line::Lines;
 use super::spool::{Header, Spool, Trouble, unreadable};
-use super::translate::{Answer, Reached, Translator};
+use super::translate::{Hindsight, Reached, Translator};
 use crate::base::error::{Error, Result};
 use crate::base::files::write_atomically;
 use crate::base::ids::Rank;
+use crate::base::limits::MAX_COMMS;
 use crate::base::units::NS_PER_SECOND;
 
 /// What went into a trace.
@@ -54,7 +55,7 @@ struct Survey {
     header: Header,
     /// A rank that outlived its launcher may still be adding more.
     records: u64,
-    answers: Vec<Answer>,
+    hindsight: Hindsight,
     reached: Reached,
     operations: u64,
     /// In nanoseconds.
@@ -74,6 +75,9 @@ pub(crate) fn merge(folder: &Path, about: Option<&str>, output: &Path) -> Result
             *unmodelled.entry(call).or_default() += count;
         }
     }
+    if catalogue.comms().len() >= MAX_COMMS {
+        catalogue.reuse_names();
+    }
     let mut by_rank = vec![None; ranks as usize];
     for survey in &surveys {
         by_rank[survey.header.rank as usize] = Some(survey);
@@ -91,8 +95,11 @@ pub(crate) fn merge(folder: &Path, about: Option<&str>, output: &Path) -> Result
         unmodelled: &unmodelled,
         unfinished: (0..ranks).filter(|&rank| !is_finished(rank)).collect(),
     };
+    let too_many = (header.comms.len().max(header.windows.len()) >= MAX_COMMS).then(|| {
+        format!("the run has {MAX_COMMS} or more communicators or windows, too many to replay; record a shorter one")
+    });
     let header = serde_json::to_string(&header).expect("names and numbers are valid JSON");
-    let notes = unmodelled_note(&unmodelled).into_iter().chain(stop_notes(&by_rank)).collect();
+    let notes = unmodelled_note(&unmodelled).into_iter().chain(stop_notes(&by_rank)).chain(too_many).collect();
     write_atomically(output, |out| {
         writeln!(out, "{header}")?;
         surveys.iter_mut().try_for_each(|survey| survey.pass(&mut catalogue, Some(out)))
@@ -124,14 +131,14 @@ fn find_ranks(folder: &Path) -> Result<Vec<Survey>> {
 
 impl Survey {
     fn new(path: PathBuf, header: Header) -> Self {
-        let (answers, operations, elapsed, unmodelled) = Default::default();
-        Self { path, header, records: u64::MAX, answers, reached: Reached::Outside, operations, elapsed, unmodelled }
+        let (hindsight, operations, elapsed, unmodelled) = Default::default();
+        Self { path, header, records: u64::MAX, hindsight, reached: Reached::Outside, operations, elapsed, unmodelled }
     }
 
     fn pass(&mut self, catalogue: &mut Catalogue, mut out: Option<&mut dyn Write>) -> io::Result<()> {
         let mut spool = Spool::open(&self.path).map_err(io::Error::other)?.ok_or(io::ErrorKind::UnexpectedEof)?;
         let lines = Lines::new(self.header.rank, out.is_some());
-        let mut translator = Translator::new(&self.header, catalogue, &mut self.answers, lines);
+        let mut translator = Translator::new(&self.header, catalogue, &mut self.hindsight, lines);
         let mut write = |lines: &mut Lines| match (&mut out, &mut lines.text) {
             (Some(out), Some(text)) => out.write_all(text).map(|()| text.clear()),
             _ => Ok(()),

@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashMap;
+
 use super::spool::Handle;
 
 /// An open request, and what else its owner keeps about it.
@@ -18,7 +20,9 @@ pub(super) struct Request<T> {
 }
 
 pub(super) struct Requests<T> {
-    /// By handle, address and age.
+    /// By handle, those that share it with no other. Most do not, and a `waitany` may name thousands each time.
+    alone: FxHashMap<u64, Request<T>>,
+    /// The others, by handle, address and age.
     open: BTreeMap<(u64, u64, u64), Request<T>>,
     /// Their addresses, by handle and age.
     addresses: BTreeMap<(u64, u64), u64>,
@@ -29,7 +33,8 @@ pub(super) struct Requests<T> {
 
 impl<T> Requests<T> {
     pub(super) fn new() -> Self {
-        Self { open: BTreeMap::new(), addresses: BTreeMap::new(), opened: 0, numbered: 0, vacant: BTreeSet::new() }
+        let (alone, open, addresses, vacant) = Default::default();
+        Self { alone, open, addresses, opened: 0, numbered: 0, vacant }
     }
 
     /// Gives a new request the lowest free number.
@@ -46,6 +51,9 @@ impl<T> Requests<T> {
     /// Takes out the request that was stored at this address or, if the program has moved the handle,
     /// the oldest that has it. It must then be put back or closed.
     pub(super) fn take(&mut self, Handle { value, address }: Handle) -> Option<Request<T>> {
+        if let Some(request) = self.alone.remove(&value) {
+            return Some(request);
+        }
         let in_place = self.open.range((value, address, 0)..=(value, address, u64::MAX)).next().map(|(&key, _)| key);
         let key = in_place.or_else(|| {
             let (&(_, age), &address) = self.addresses.range((value, 0)..=(value, u64::MAX)).next()?;
@@ -56,6 +64,18 @@ impl<T> Requests<T> {
     }
 
     pub(super) fn put_back(&mut self, request: Request<T>) {
+        let value = request.handle.value;
+        if let Some(other) = self.alone.remove(&value) {
+            self.share(other);
+        }
+        if self.addresses.range((value, 0)..=(value, u64::MAX)).next().is_some() {
+            self.share(request);
+        } else {
+            self.alone.insert(value, request);
+        }
+    }
+
+    fn share(&mut self, request: Request<T>) {
         let Handle { value, address } = request.handle;
         self.addresses.insert((value, request.age), address);
         self.open.insert((value, address, request.age), request);

@@ -48,6 +48,8 @@ pub(super) struct Record {
     pub(super) before: u64,
     /// Nanoseconds in it or, for a poll, spent spinning on it.
     pub(super) inside: u64,
+    /// For a poll that missed, the nanoseconds from its first try to its last.
+    pub(super) looped: u64,
     fields: Vec<u64>,
 }
 
@@ -195,6 +197,7 @@ impl Spool {
         let Some(start) = self.event()? else { return Ok(None) };
         let Event::Timed(number, mut fields, gap) = start else { return Err(damaged()) };
         let call = self.calls.get((number as usize).wrapping_sub(1)).ok_or_else(damaged)?.clone();
+        let mut looped = 0;
         let (flags, before, inside) = match self.event()? {
             None => (0, gap, 0),
             Some(Event::Timed(flags, results, inside)) => {
@@ -202,13 +205,14 @@ impl Spool {
                 (RETURNED | flags as u8, gap, inside)
             }
             Some(Event::Miss { flags, working, waiting }) => {
+                looped = self.clock.nanoseconds(working.saturating_add(waiting));
                 (RETURNED | MISSED | flags, gap.saturating_add(working), waiting)
             }
         };
         self.ticks = self.ticks.saturating_add(before).saturating_add(inside);
         let [before, inside] =
             [before.saturating_sub(self.clock.reading_ticks), inside].map(|ticks| self.clock.nanoseconds(ticks));
-        Ok(Some(Record { call, flags, before, inside, fields }))
+        Ok(Some(Record { call, flags, before, inside, looped, fields }))
     }
 
     /// Nanoseconds from the end of `MPI_Init` to the last call that was read.

@@ -8,6 +8,9 @@ use super::spool::{
 };
 use super::{Summary, merge};
 use crate::base::error::Result;
+use crate::base::limits::MAX_COMMS;
+use crate::engine::Simulation;
+use crate::protocol::Status;
 use crate::trace::Trace;
 
 const FIRST_SLOT: u8 = 6;
@@ -117,6 +120,7 @@ struct Merged {
     /// Without braces and quotes.
     lines: Vec<String>,
     summary: Summary,
+    trace: Trace,
 }
 
 /// Merges the spools, and checks that the reader takes the result.
@@ -127,11 +131,11 @@ fn try_merging(spools: &[&[u8]]) -> Result<Merged> {
     }
     let output = folder.path().join("trace.jsonl");
     let summary = merge(folder.path(), None, &output)?;
-    Trace::load(&output).unwrap();
+    let trace = Trace::load(&output).unwrap();
     let text = std::fs::read_to_string(output).unwrap();
     let (header, body) = text.split_once('\n').unwrap();
     let lines = body.lines().map(|line| line.replace(['{', '}', '"'], "")).collect();
-    Ok(Merged { header: serde_json::from_str(header).unwrap(), lines, summary })
+    Ok(Merged { header: serde_json::from_str(header).unwrap(), lines, summary, trace })
 }
 
 fn merging(ranks: &[&Rank]) -> Merged {
@@ -279,12 +283,60 @@ fn a_stopped_rank_ends_with_the_call_that_it_was_in() {
     let (mut blocked, mut polling) = (Rank::new(0, 4), Rank::new(1, 4));
     // It was killed while it wrote its results.
     blocked.flagged(0, "Recv", &[WORLD, WILD, exactly(3), 8], &[exactly(1), exactly(3)]).finalize();
-    polling.flagged(RETURNED | MISSED | REPEATED, "Iprobe", &[WORLD, exactly(0), exactly(3)], &[]);
+    polling.taking(0, 1_000_000_000).flagged(
+        RETURNED | MISSED | REPEATED,
+        "Iprobe",
+        &[WORLD, exactly(0), exactly(3)],
+        &[],
+    );
     let merged = merging(&[&blocked, &polling, Rank::new(3, 4).finalize()]);
     assert_eq!(merged.lines, ["rank:0,op:recv,from:any,tag:3,bytes:8", "rank:1,op:probe,from:0,tag:3"]);
     assert_eq!(merged.header["unfinished"], serde_json::json!([0, 1, 2]));
     assert!(merged.summary.notes[0].starts_with("rank 2 left no recording"));
     assert_eq!(merged.summary.notes[1..], ["rank 1 stopped in MPI_Iprobe", "rank 0 stopped in MPI_Recv"]);
+}
+
+#[test]
+fn a_few_polls_before_a_crash_are_not_what_the_rank_was_in() {
+    let mut rank = Rank::new(0, 1);
+    rank.taking(0, 1000).flagged(RETURNED | MISSED | REPEATED, "Iprobe", &[WORLD, exactly(0), exactly(3)], &[]);
+    let merged = merging(&[&rank]);
+    assert_eq!(merged.lines[1..], ["rank:0,op:iprobe,from:0,tag:3,matched:null"]);
+    assert!(merged.summary.notes[0].contains("outside MPI"));
+}
+
+#[test]
+fn sends_that_never_ended_deadlock_again_however_small() {
+    let (mut first, mut second) = (Rank::new(0, 2), Rank::new(1, 2));
+    first.flagged(0, "Send", &[WORLD, exactly(1), exactly(0), 8], &[]);
+    second.call("Send", &[WORLD, exactly(0), exactly(1), 8], &[]);
+    second.call("Isend", &[WORLD, exactly(0), exactly(0), 8], &[9, 90]).flagged(0, "Wait", &[1, 9, 90], &[]);
+    let merged = merging(&[&first, &second]);
+    assert_eq!(
+        Vec::from_iter(merged.lines.iter().map(|line| line.ends_with("stuck:true"))),
+        [true, false, true, false]
+    );
+    let status = |simulation: Simulation| simulation.run(&merged.trace).unwrap().status;
+    assert_eq!(status(Simulation::new()), Status::Deadlock);
+    assert_eq!(status(Simulation::new().follow_recording(false)), Status::Unmatched);
+}
+
+#[test]
+fn too_many_communicators_share_the_names_of_those_that_all_members_have_freed() {
+    let ranks = [0, 1].map(|rank| {
+        let mut spool = Rank::new(rank, 2);
+        // Rank 1 frees each only after it has made the next.
+        for round in 0..=MAX_COMMS as u64 {
+            let (made, freed) = (10 + round % 2, 10 + (round + rank) % 2);
+            spool.call("Comm_dup", &[WORLD], &[made, 2, 0, 1, 0]).call("Barrier", &[made, 0, 0, 0], &[]);
+            spool.call("Comm_free", &[freed], &[]);
+        }
+        spool
+    });
+    let merged = merging(&[&ranks[0], &ranks[1]]);
+    assert_eq!(merged.header["comms"], serde_json::json!({"comm2": [0, 1], "comm3": [0, 1]}));
+    let named = merged.lines.iter().filter_map(|line| line.split_once("comm:comm"));
+    assert!(named.zip(["2", "3"].iter().cycle()).all(|((_, found), expected)| found == *expected));
 }
 
 #[test]

@@ -69,7 +69,7 @@ pub(crate) struct Recording {
     pub(crate) measured: Option<f64>,
     /// The name of each rank's node, or nothing.
     pub(crate) nodes: Vec<String>,
-    /// What each wildcard, test, probe and cancel came to.
+    /// What each wildcard, test, probe and cancel came to, and which sends never ended.
     pub(crate) results: BTreeMap<OpId, Recorded>,
     /// Calls that the program made and the trace does not hold, with their numbers.
     pub(crate) unmodelled: BTreeMap<String, u64>,
@@ -88,6 +88,8 @@ pub(crate) enum Recorded {
     Ended(Vec<Slot>),
     /// Whether a cancel succeeded.
     Cancelled(bool),
+    /// A send never ended, and so was not buffered.
+    Stuck,
 }
 
 /// Where an operation is written. It shows as `FILE:LINE`.

@@ -70,6 +70,7 @@ fn a_setting_that_cannot_work_is_refused_with_one_that_can() {
 #[test]
 fn a_flag_that_does_not_do_what_it_seems_to_gets_a_note() {
     let scratch = scratch();
+    scratch.write("cut.jsonl", r#"{"mpisim_trace":1,"ranks":2,"measured":0.5}"#);
     for (command, note) in [
         ("run race.jsonl --noise 5", "--noise 5 is 500%"),
         ("run race.jsonl --seed 5", "nothing here is random"),
@@ -78,6 +79,7 @@ fn a_flag_that_does_not_do_what_it_seems_to_gets_a_note() {
             "scenario race.jsonl --loggops L=1 --map-by node --jitter 1ms --seed 27 -o a.toml",
             "placement changes no time",
         ),
+        ("info cut.jsonl", "may be cut off"),
         ("generate ring -o ring.goal", "this is a native trace"),
         ("explore ring.goal --witness w.json", "`w.json` was not written"),
     ] {

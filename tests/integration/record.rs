@@ -185,6 +185,24 @@ fn collectives_windows_and_files_from_c_plus_plus() {
 
 #[test]
 #[ignore = "needs MPICH and Open MPI"]
+fn callbacks_are_seen_and_ended_requests_do_not_break_a_loop() {
+    let bench = Bench::new();
+    for mpi in MPIS {
+        bench.compile(&format!("mpicc.{mpi}"), "habits.c", &[]);
+        let mut record = bench.command(&format!("-o trace.jsonl -- mpirun.{mpi} -np 2 ./program"));
+        Ran::from(record.env("OMPI_MCA_mca_base_env_list", "A=1")).exits(0);
+        let round = ["startall reqs:[1 2]", "wait req:2"];
+        let callbacks = ["bcast root:0 bytes:8 comm:comm2", "bcast root:0 bytes:4"];
+        bench.holds(0, &[round, round, callbacks].concat());
+        assert!(bench.calls(0).len() < 20, "{:?}", bench.calls(0));
+        assert_eq!(bench.header()["unmodelled"], json!({"MPI_Barrier": 2}));
+        assert_eq!(bench.header().get("unfinished"), None);
+        bench.replays_as("ok");
+    }
+}
+
+#[test]
+#[ignore = "needs MPICH and Open MPI"]
 fn a_race_that_did_not_fire_is_found() {
     let bench = Bench::new();
     for mpi in MPIS {

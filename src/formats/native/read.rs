@@ -101,6 +101,10 @@ fn fill(
         faults.extend(fault);
     }
     trace.recording.results = results.into_iter().collect();
+    let (last, Recording { measured, unfinished, .. }) = (trace.ranks() - 1, &trace.recording);
+    if measured.is_some() && trace.extents[last as usize].len == 0 && !unfinished.contains(&last) {
+        trace.notes.push(format!("the last rank of the recording, {last}, has no lines; the file may be cut off"));
+    }
     faults.into_iter().min_by_key(|fault| fault.line).map_or(Ok(()), Err)
 }
 

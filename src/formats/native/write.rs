@@ -245,6 +245,7 @@ impl<'t, 'o> Writer<'t, 'o> {
                 line.ended = Some(slots.iter().filter_map(|&slot| self.numbers.newest(slot)).collect());
             }
             (&Recorded::Cancelled(cancelled), _) => line.cancelled = Some(cancelled),
+            (Recorded::Stuck, _) => line.stuck = Some(true),
         }
     }
 

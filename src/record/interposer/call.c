@@ -5,6 +5,7 @@ struct recorder recorder;
 uint64_t slots[SLOTS];
 
 static bool occupied;
+static struct call *first_nested;
 static __thread bool within_call __attribute__((tls_model("initial-exec")));
 
 void start_recording(bool threaded) {
@@ -44,6 +45,24 @@ void introduce(struct call *call) {
     end_spelling();
     publish_draft(NAME);
     call->number = ++names;
+}
+
+void note_nested(struct call *call) {
+    if (!spool.header || __atomic_load_n(&spool.header->trouble, __ATOMIC_RELAXED) || recorder.is_composite) {
+        return;
+    }
+    if (call->nested++ == 0) {
+        call->next_nested = first_nested;
+        first_nested = call;
+    }
+}
+
+void write_nested(void) {
+    for (struct call *call = first_nested; call; call = call->next_nested) {
+        for (uint64_t left = call->nested; left > 0 && enter_bare(call); left--) {
+            leave(INTERN(FAILED, NOTHING));
+        }
+    }
 }
 
 bool enter_bare(struct call *call) {

@@ -21,7 +21,13 @@ struct call {
     const char *name;
     function real;
     uint16_t number;
+    /* How often a callback has made it within another call, and the next function of which that is so. */
+    uint64_t nested;
+    struct call *next_nested;
 };
+
+#define NAMED(text) \
+    { .name = (text) }
 
 /* library.c */
 
@@ -45,7 +51,7 @@ INLINE function real_function(struct call *call) {
 
 /* Whether a call may open a record. */
 enum gate {
-    /* Nothing is being recorded, or MPI itself is the caller, as in MPI-IO. */
+    /* Nothing is being recorded, or another call is open. */
     CLOSED,
     OPEN,
     /* Calls may come from several threads at once, so each must claim the spool. */
@@ -57,6 +63,8 @@ struct recorder {
     /* The clock at the latest start and return of a call. */
     uint64_t entered;
     uint64_t left;
+    /* The open call may make others itself, as those of MPI-IO do. */
+    bool is_composite;
 };
 
 SHARED struct recorder recorder;
@@ -69,6 +77,10 @@ bool claim_spool(void);
 void release_spool(void);
 /* Gives a call its number. */
 void introduce(struct call *call);
+/* Counts a call that was not let in, if a callback of the program has made it. */
+void note_nested(struct call *call);
+/* Writes each of those as a call that failed, so that the trace names it among what it lacks. */
+void write_nested(void);
 
 INLINE enum gate gate(void) {
     return __atomic_load_n(&recorder.gate, __ATOMIC_ACQUIRE);
@@ -84,6 +96,7 @@ INLINE bool enter(struct call *call) {
     if (USUALLY(gate() == OPEN)) {
         recorder.gate = CLOSED;
     } else if (gate() == CLOSED || !claim_spool()) {
+        note_nested(call);
         return false;
     }
     recorder.entered = now();
@@ -107,12 +120,16 @@ INLINE void admit_next_call(void) {
     }
 }
 
-/* Writes the return of the call that `enter` let in. */
-INLINE void leave(unsigned results) {
+INLINE void write_return(unsigned results) {
     spool.pinned = 0;
     /* The clock is read last, so that the recorder's work does not pass for the program's. */
     recorder.left = now();
     write_event(results, since(recorder.entered, recorder.left));
+}
+
+/* Writes the return of the call that `enter` let in. */
+INLINE void leave(unsigned results) {
+    write_return(results);
     admit_next_call();
 }
 
@@ -127,7 +144,10 @@ void leave_bare(void);
 void about_to_poll(const struct phrase *arguments);
 /* Keeps the start of a poll that did not miss, and gives the flags for its return. */
 unsigned keep_poll(void);
-/* In place of `leave`, for a poll that found nothing. */
+/* Whether this poll's success is its first since any call but a poll. */
+bool succeeds_anew(void);
+/* In place of `leave`, for a poll that was kept and for one that found nothing. */
+void leave_kept(unsigned results);
 void leave_missed(void);
 
 #endif

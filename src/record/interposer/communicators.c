@@ -87,5 +87,20 @@ MAKES_LATER(Comm_idup, (MPI_Comm comm), (comm));
 MAKES_LATER(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info), (comm, info));
 #endif
 
-INTERPOSE(Comm_free, (MPI_Comm * comm), (comm), put_handle(phrase, comm ? *comm : MPI_COMM_NULL), NOTHING);
-INTERPOSE(Comm_disconnect, (MPI_Comm * comm), (comm), put_handle(phrase, comm ? *comm : MPI_COMM_NULL), NOTHING);
+/* The record is made afterwards, since the callbacks of the communicator's attributes may still use it. */
+#define FREES(name) \
+    EXPORTED int MPI_##name(MPI_Comm *comm) { \
+        static struct call call = NAMED("MPI_" #name); \
+        MPI_Comm freed = comm ? *comm : MPI_COMM_NULL; \
+        int code = LIBRARY(name)(comm); \
+        bool succeeded = code == MPI_SUCCESS; \
+        if (enter(&call)) { \
+            about_to_block(INTERN(call.number, put_handle(phrase, freed))); \
+            leave(RESULTS(0, NOTHING)); \
+        } \
+        return code; \
+    } \
+    ALSO_AS_PMPI(name)
+
+FREES(Comm_free);
+FREES(Comm_disconnect);

@@ -9,7 +9,7 @@
 /* The library's own function: LIBRARY(Comm_rank)(comm, &rank). */
 #define LIBRARY(name) \
     __extension__({ \
-        static struct call used = {"MPI_" #name, NULL, 0}; \
+        static struct call used = NAMED("MPI_" #name); \
         (__typeof__(&PMPI_##name))real_function(&used); \
     })
 
@@ -29,7 +29,7 @@
 /* Defines MPI_name. `start` writes its arguments, and `finish` what came of it, which `succeeded` or not. */
 #define DEFINE_CALL(name, parameters, arguments, start, finish) \
     EXPORTED int MPI_##name parameters { \
-        static struct call call = {"MPI_" #name, NULL, 0}; \
+        static struct call call = NAMED("MPI_" #name); \
         bool is_recorded = enter(&call); \
         __typeof__(&MPI_##name) real = (__typeof__(&MPI_##name))real_function(&call); \
         if (RARELY(!is_recorded)) { \
@@ -43,11 +43,11 @@
     } \
     ALSO_AS_PMPI(name)
 
-#define LEAVE(flags, after) leave(succeeded ? INTERN(flags, after) : refusal())
+#define RESULTS(flags, after) (succeeded ? INTERN(flags, after) : refusal())
 
 /* Defines MPI_name. `before` puts its arguments in `phrase`, and `after` its results. Each may run twice. */
 #define INTERPOSE(name, parameters, arguments, before, after) \
-    DEFINE_CALL(name, parameters, arguments, about_to_block(INTERN(call.number, before)), LEAVE(0, after))
+    DEFINE_CALL(name, parameters, arguments, about_to_block(INTERN(call.number, before)), leave(RESULTS(0, after)))
 
 #define START_POLL(before) \
     do { \
@@ -62,7 +62,7 @@
         leave_missed(); \
     } else { \
         unsigned flags = keep_poll(); \
-        LEAVE(flags, after); \
+        leave_kept(RESULTS(flags, after)); \
     }
 
 /* Likewise for a call that returns at once, having `found` something or not. */

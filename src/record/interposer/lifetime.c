@@ -26,8 +26,34 @@ static void require_own_family(void) {
     }
 }
 
+static int copy_nothing(MPI_Comm comm, int key, void *state, void *value, void *copy, int *is_copied) {
+    (void)comm, (void)key, (void)state, (void)value, (void)copy;
+    *is_copied = 0;
+    return MPI_SUCCESS;
+}
+
+static int end(MPI_Comm comm, int key, void *value, void *state) {
+    static struct call call = NAMED("MPI_Finalize");
+    (void)comm, (void)key, (void)value, (void)state;
+    write_nested();
+    if (enter_bare(&call)) {
+        leave_bare();
+        stop_recording();
+    }
+    return MPI_SUCCESS;
+}
+
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, newest first. So this one goes after the
+ * program's, whose callbacks may still communicate. */
+static void end_at_finalize(void) {
+    int key = MPI_KEYVAL_INVALID;
+    LIBRARY(Comm_create_keyval)(copy_nothing, end, &key, NULL);
+    LIBRARY(Comm_set_attr)(MPI_COMM_SELF, key, NULL);
+    LIBRARY(Comm_free_keyval)(&key);
+}
+
 static void begin(void) {
-    static struct call call = {"MPI_Init", NULL, 0};
+    static struct call call = NAMED("MPI_Init");
     const char *folder = getenv("MPISIM_SPOOL");
     /* One of the library's two ways to initialise may call the other. */
     if (!folder || spool.header || !has_profiling_interface()) {
@@ -51,6 +77,7 @@ static void begin(void) {
     usual.comm = (uintptr_t)MPI_COMM_WORLD;
     /* Looked up now, so that the first message does not pay for it. */
     (void)bytes_of(1, MPI_BYTE);
+    end_at_finalize();
     start_recording(level != MPI_THREAD_SINGLE);
     if (enter(&call)) {
         about_to_block(INTERN(call.number, (put_handle(phrase, MPI_COMM_WORLD), put_handle(phrase, MPI_COMM_SELF))));
@@ -77,13 +104,3 @@ EXPORTED int MPI_Init_thread(int *argc, char ***argv, int required, int *provide
     return code;
 }
 ALSO_AS_PMPI(Init_thread);
-
-EXPORTED int MPI_Finalize(void) {
-    static struct call call = {"MPI_Finalize", NULL, 0};
-    if (enter_bare(&call)) {
-        leave_bare();
-        stop_recording();
-    }
-    return LIBRARY(Finalize)();
-}
-ALSO_AS_PMPI(Finalize);

@@ -8,33 +8,57 @@ enum {
     MAX_POLLS = 4096,
 };
 
-/* The different polls that have missed since anything else happened. */
-static struct poll {
+struct poll {
     uint64_t signature;
-    /* Of its `struct spin`. */
+    /* Of a miss's `struct spin`. */
     uint64_t place;
-} polls[MAX_POLLS];
-static size_t poll_count;
-static size_t poll_hint;
+};
+
+struct polls {
+    size_t count;
+    size_t hint;
+    struct poll all[MAX_POLLS];
+};
+
+/* The different polls that have missed since anything else happened. */
+static struct polls misses;
+/* Those that have succeeded since any call but a poll. */
+static struct polls successes;
+/* The place in the spool after the last poll. */
+static uint64_t end_of_polls;
 /* That of the open record. */
 static uint64_t signature;
 
 void about_to_poll(const struct phrase *arguments) {
-    poll_count = spool.pinned ? poll_count : 0;
+    misses.count = spool.pinned ? misses.count : 0;
+    successes.count = spool_place() - (uint64_t)(spool.next - spool.draft) == end_of_polls ? successes.count : 0;
     signature = arguments->hash;
     end_spelling();
     write_event(POLL_SLOT, gap());
 }
 
 /* A loop makes its polls in the same order each time, so the search starts after the last hit. */
-static const struct poll *earlier_miss(void) {
-    for (size_t tried = 0; tried < poll_count; tried++) {
-        poll_hint = poll_hint + 1 < poll_count ? poll_hint + 1 : 0;
-        if (polls[poll_hint].signature == signature) {
-            return &polls[poll_hint];
+static const struct poll *find_among(struct polls *polls) {
+    for (size_t tried = 0; tried < polls->count; tried++) {
+        polls->hint = polls->hint + 1 < polls->count ? polls->hint + 1 : 0;
+        if (polls->all[polls->hint].signature == signature) {
+            return &polls->all[polls->hint];
         }
     }
     return NULL;
+}
+
+static void add_to(struct polls *polls) {
+    polls->count %= MAX_POLLS;
+    polls->all[polls->count++] = (struct poll){signature, spool_place()};
+}
+
+bool succeeds_anew(void) {
+    bool is_new = !find_among(&successes);
+    if (is_new) {
+        add_to(&successes);
+    }
+    return is_new;
 }
 
 /* Whether the program worked between two polls, and did not just go round its loop or sleep. */
@@ -63,9 +87,8 @@ static void fold_into(struct spin *spin) {
 static void keep_miss(void) {
     make_room();
     *spool.next++ = MISS;
-    poll_count %= MAX_POLLS;
-    polls[poll_count++] = (struct poll){signature, spool_place()};
-    spool.pinned = polls[0].place;
+    add_to(&misses);
+    spool.pinned = misses.all[0].place;
     recorder.left = now();
     *(struct spin *)spool.next = (struct spin){0, 0, since(recorder.entered, recorder.left)};
     spool.next += sizeof(struct spin);
@@ -74,15 +97,22 @@ static void keep_miss(void) {
 
 unsigned keep_poll(void) {
     publish_draft(PHRASE);
-    return earlier_miss() ? REPEATED : 0;
+    return find_among(&misses) ? REPEATED : 0;
+}
+
+void leave_kept(unsigned results) {
+    write_return(results);
+    end_of_polls = spool_place();
+    admit_next_call();
 }
 
 void leave_missed(void) {
-    const struct poll *earlier = earlier_miss();
+    const struct poll *earlier = find_among(&misses);
     if (earlier) {
         fold_into((struct spin *)spool_at(earlier->place));
     } else {
         keep_miss();
     }
+    end_of_polls = spool_place();
     admit_next_call();
 }

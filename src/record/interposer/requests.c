@@ -80,15 +80,20 @@ INTERPOSE(Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *s
 INTERPOSE(Waitsome, (int count, MPI_Request requests[], int *ended, int indices[], MPI_Status statuses[]),
           (count, requests, ended, indices, statuses), PUT_MANY, put_all_ended(phrase, *ended, indices, statuses));
 
-/* A loop over several requests goes on testing those that have ended. That is no success. */
+/* A loop over several requests goes on testing those that have ended, which are null or, if persistent, as they
+ * were. That is no success. */
+INLINE bool ends_something(int flag) {
+    return flag != 0 && names_a_request && succeeds_anew();
+}
+
 INTERPOSE_POLL(Test, (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status),
-               PUT_ONE(1, request), *flag != 0 && names_a_request, put_ended(phrase, 0, status));
+               PUT_ONE(1, request), ends_something(*flag), put_ended(phrase, 0, status));
 
 INTERPOSE_POLL(Request_get_status, (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status),
-               PUT_ONE(1, &request), *flag != 0 && names_a_request, put_ended(phrase, 0, status));
+               PUT_ONE(1, &request), ends_something(*flag), put_ended(phrase, 0, status));
 
 INTERPOSE_POLL(Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]),
-               (count, requests, flag, statuses), PUT_MANY, *flag != 0 && names_a_request,
+               (count, requests, flag, statuses), PUT_MANY, ends_something(*flag),
                put_all_ended(phrase, count, NULL, statuses));
 
 INTERPOSE_POLL(Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status),

@@ -17,14 +17,16 @@ static __attribute__((noinline)) int pass_on(struct call *call, WORDS) {
     if (!enter_bare(call)) {
         return real(PASSED);
     }
+    recorder.is_composite = true;
     int code = real(PASSED);
+    recorder.is_composite = false;
     leave_bare();
     return code;
 }
 
 #define COUNT(name) \
     EXPORTED int MPI_##name(WORDS) { \
-        static struct call call = {"MPI_" #name, NULL, 0}; \
+        static struct call call = NAMED("MPI_" #name); \
         return pass_on(&call, PASSED); \
     } \
     EXPORTED int PMPI_##name(WORDS) __attribute__((alias("MPI_" #name)))

@@ -34,7 +34,7 @@ impl Translator<'_> {
             _ => {}
         }
         let Some(handle) = fields.word() else { return parent.map(|_| ()) };
-        let common_parent = parent.filter(|_| makers != Makers::TwoSides).map(|parent| parent.name);
+        let common_parent = parent.filter(|_| makers != Makers::TwoSides).map(|parent| parent.identity);
         self.handles.make_comm(handle, common_parent, fields.list()?, fields.list()?)?;
         if !matches!(makers, Makers::Parent(_)) {
             let made = self.handles.comm(handle)?;

@@ -6,11 +6,10 @@ mod collectives;
 mod messages;
 mod waits;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-pub(super) use messages::Answer;
-use messages::Details;
+use messages::{Answer, Details};
 
 use super::calls::{Form, Kind};
 use super::groups::{Catalogue, Handles};
@@ -29,15 +28,24 @@ pub(super) enum Reached {
     Outside,
 }
 
+/// What shows only in a later wait. A first pass over the spool leaves it here, so that the second can
+/// put it on the line.
+#[derive(Default)]
+pub(super) struct Hindsight {
+    /// What each wildcard `irecv` and each `cancel` came to.
+    answers: Vec<Answer>,
+    /// The sends that the rank was waiting for when it stopped, by their places among its sends.
+    stuck_sends: BTreeSet<u64>,
+}
+
 pub(super) struct Translator<'a> {
     rank: Rank,
     pub(super) lines: Lines,
     handles: Handles<'a>,
     requests: Requests<Details>,
-    /// What a wildcard `irecv` or a `cancel` came to shows only in a later wait. A first pass over
-    /// the spool leaves it here, so that the second can put it on the line.
-    answers: &'a mut Vec<Answer>,
+    hindsight: &'a mut Hindsight,
     questions: usize,
+    sends: u64,
     /// The polls that have missed since the last call that did anything.
     misses: Vec<Record>,
     pub(super) unmodelled: BTreeMap<Rc<str>, u64>,
@@ -56,7 +64,7 @@ impl<'a> Translator<'a> {
     pub(super) fn new(
         header: &Header,
         catalogue: &'a mut Catalogue,
-        answers: &'a mut Vec<Answer>,
+        hindsight: &'a mut Hindsight,
         lines: Lines,
     ) -> Self {
         Self {
@@ -64,8 +72,9 @@ impl<'a> Translator<'a> {
             lines,
             handles: Handles::new(catalogue, header.ranks),
             requests: Requests::new(),
-            answers,
+            hindsight,
             questions: 0,
+            sends: 0,
             misses: Vec::new(),
             unmodelled: BTreeMap::new(),
             reached: Reached::Outside,
@@ -90,8 +99,11 @@ impl<'a> Translator<'a> {
 
     /// Ends the rank. If it was stopped in a polling loop, that becomes the call that it was in.
     pub(super) fn finish(&mut self) {
+        /// Nothing records when a rank died, but a loop that is stopped has mostly lasted longer than this.
+        const LONG_LOOP_NS: u64 = 50_000_000;
+        let is_long = self.misses.iter().map(|miss| miss.looped).fold(0, u64::saturating_add) >= LONG_LOOP_NS;
         let mut misses = self.misses.clone().into_iter();
-        if let Some(record) = misses.rfind(|miss| miss.is(REPEATED) && self.awaits_something(miss)) {
+        if let Some(record) = misses.rfind(|miss| is_long && miss.is(REPEATED) && self.awaits_something(miss)) {
             self.settle_misses(Poll::Folded);
             self.translate(&record, Poll::Folded);
             self.reached = Reached::Within(record.call.name);
@@ -123,7 +135,7 @@ impl<'a> Translator<'a> {
                 self.reached = Reached::Finalize;
                 Some(())
             }
-            Kind::Send(form, mode) => self.send(fields, form, mode),
+            Kind::Send(form, mode) => self.send(fields, form, mode, record.is(RETURNED)),
             Kind::Recv(form) => self.recv(fields, form),
             Kind::Sendrecv => self.sendrecv(fields),
             // What a matched probe has found is received next, so a replay must find it too.
