@@ -2,15 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::trace::{CollectiveKind, Until};
-
-/// Whether a call returns with its work done, with a request, or with a request yet to be started.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
-    Blocking,
-    Immediate,
-    Persistent,
-}
+use crate::trace::{CollectiveKind, Form, Until};
 
 /// Who takes part in making a communicator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -22,7 +22,7 @@ pub(crate) use graph::{Edge, Graph, Likeness, Outline, Units, Verb};
 pub(crate) use hosts::{Cores, HostLine, Hostfile, Origin};
 pub(crate) use job::{Job, Launch};
 pub(crate) use op::{
-    AccessKind, CollectiveKind, EpochKind, Extra, Mode, NO_EXTRA, Op, Requests, Span, UNLIMITED, Until, Work,
+    AccessKind, CollectiveKind, EpochKind, Extra, Form, Mode, NO_EXTRA, Op, Requests, Span, UNLIMITED, Until, Work,
 };
 
 use crate::base::ids::{OpId, Rank, Slot, Tag};

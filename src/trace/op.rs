@@ -121,6 +121,14 @@ pub(crate) enum Work {
     Sleep(f64),
 }
 
+/// Whether a call returns with its work done, with a request, or with a request yet to be started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Blocking,
+    Immediate,
+    Persistent,
+}
+
 /// MPI's four send modes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Mode {

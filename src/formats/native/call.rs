@@ -3,15 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::ids::BLOCKING;
-use crate::trace::{AccessKind, Block, CollectiveKind, EpochKind, Op, Requests, Span, Until, Work};
-
-/// Whether a call returns with its work done, with a request, or with a request yet to be started.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
-    Blocking,
-    Immediate,
-    Persistent,
-}
+use crate::trace::{AccessKind, Block, CollectiveKind, EpochKind, Form, Op, Requests, Span, Until, Work};
 
 /// What a call does, with the calls that differ only in a detail brought together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ mod fields;
 
 use fields::{capacity, wanted_tag};
 
-use super::call::{Action, Form};
+use super::call::Action;
 use super::fault::{Checked, refuse};
 use super::line::{Bytes, Line};
 use super::names::Names;
@@ -15,7 +15,7 @@ use super::scan::Spare;
 use crate::base::ids::{ANY, BLOCKING, CommId, NULL_RANK, Rank, Tag};
 use crate::base::units::counted;
 use crate::trace::{
-    Block, CollectiveKind, EpochKind, Extra, Mode, NO_EXTRA, Op, Recorded, Requests, Span, Until, Work,
+    Block, CollectiveKind, EpochKind, Extra, Form, Mode, NO_EXTRA, Op, Recorded, Requests, Span, Until, Work,
 };
 
 /// Turns lines into operations, and keeps their side tables.

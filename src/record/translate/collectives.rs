@@ -2,10 +2,10 @@
 
 use super::messages::Details;
 use super::{Translator, prefix};
-use crate::record::calls::{Form, Makers, Scope};
+use crate::record::calls::{Makers, Scope};
 use crate::record::groups::Comm;
 use crate::record::spool::Fields;
-use crate::trace::CollectiveKind;
+use crate::trace::{CollectiveKind, Form};
 
 impl Translator<'_> {
     pub(super) fn collective(&mut self, fields: &mut Fields, kind: CollectiveKind, form: Form) -> Option<()> {

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::{Translator, prefix};
-use crate::record::calls::Form;
 use crate::record::groups::{Choice, Comm};
 use crate::record::spool::{Envelope, Fields, Handle};
+use crate::trace::Form;
 
 /// The message that a receive or probe found.
 #[derive(Clone, Copy, Debug, Serialize)]

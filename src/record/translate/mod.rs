@@ -11,12 +11,13 @@ use std::rc::Rc;
 
 use messages::{Answer, Details};
 
-use super::calls::{Form, Kind};
+use super::calls::Kind;
 use super::groups::{Catalogue, Handles};
 use super::line::Lines;
 use super::requests::Requests;
 use super::spool::{FAILED, Fields, Header, MISSED, REPEATED, RETURNED, Record};
 use crate::base::ids::Rank;
+use crate::trace::Form;
 
 /// How far a rank's recording got.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

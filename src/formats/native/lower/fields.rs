@@ -4,10 +4,10 @@ use super::Lowering;
 use crate::base::ids::{ANY, BLOCKING, CommId, NULL_RANK, Rank, Slot, Tag, WORLD, WindowId};
 use crate::base::limits::MAX_QUANTITY;
 use crate::base::units::{NS_PER_SECOND, counted};
-use crate::formats::native::call::{Action, Call, Form};
+use crate::formats::native::call::{Action, Call};
 use crate::formats::native::fault::{Checked, refuse};
 use crate::formats::native::line::{Bytes, LineTag, Peer, PeerWord};
-use crate::trace::{Span, UNLIMITED};
+use crate::trace::{Form, Span, UNLIMITED};
 
 impl Lowering<'_, '_> {
     #[inline(always)]
