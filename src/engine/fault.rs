@@ -239,12 +239,15 @@ impl<'a> Waiting<'a> {
         }
         for wait in waits() {
             if let Some(&gone) = wait.waits_for.iter().find(|peer| !by_rank.contains_key(peer)) {
+                let last = (trace.ops(gone).len() as u32).checked_sub(1).map(|index| OpId::new(gone, index));
                 let how = if self.left.unlaunched.contains(&gone) {
-                    "whose job never starts"
+                    "whose job never starts".to_owned()
+                } else if let Some(last) = last.filter(|_| trace.recording.stuck.contains(&gone)) {
+                    format!("which never returned from {} when it was recorded", trace.cite(last))
                 } else if trace.recording.unfinished.contains(&gone) {
-                    "whose recording stops early"
+                    "whose recording stops early".to_owned()
                 } else {
-                    "which has ended"
+                    "which has ended".to_owned()
                 };
                 let lacks = match self.left.request(wait.op).map(|request| request.role) {
                     Some(Role::Send) => "a receive is missing",

@@ -6,7 +6,7 @@ use super::Wait;
 use crate::base::ids::OpId;
 use crate::matching::{Envelope, Traffic};
 use crate::protocol::{Leftovers, Message, Request, Role, words};
-use crate::trace::{Op, Trace};
+use crate::trace::{Op, Recording, Trace};
 
 /// Each search goes through all leftovers, so only the waits nearest the cause get one.
 const SEARCHED: usize = 16;
@@ -25,10 +25,14 @@ pub(super) fn hints(trace: &Trace, left: &Leftovers, waits: &[Wait]) -> Vec<Stri
     if left.stuck.is_empty() && left.messages.iter().any(|message| message.envelope.context.is_collective()) {
         hints.push("members must call the same collectives in the same order, with the same root".to_owned());
     }
-    if !trace.recording.unfinished.is_empty() {
-        hints.push(
-            "the recorded program did not finish either: each rank's last line is the call that it was in".to_owned(),
-        );
+    let Recording { unfinished, stuck, .. } = &trace.recording;
+    if let Some(rank) = unfinished.iter().find(|rank| stuck.binary_search(rank).is_err()) {
+        hints.push(format!(
+            "rank {rank} died, or its recording was cut short, so the trace lacks its later calls; \
+             the program itself may have no such fault"
+        ));
+    } else if !stuck.is_empty() {
+        hints.push("the recorded program did not finish either: it was stopped in these ranks' last calls".to_owned());
     }
     hints
 }

@@ -3,6 +3,7 @@
 mod draws;
 mod plan;
 mod script;
+mod targets;
 
 use std::fmt;
 

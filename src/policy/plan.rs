@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::draws::Purpose;
-use super::{Buffering, Decision, Draws, Milestone, Protocol, Restart, Script};
+use super::{Buffering, Decision, Draws, Milestone, Protocol, Restart, Script, targets};
 use crate::base::error::{Error, Result};
 use crate::base::ids::{OpId, Rank};
 use crate::base::units::counted;
@@ -53,7 +53,7 @@ pub(crate) struct Plan<'a, const CALM: bool = false> {
     holds_cancelled_sends: bool,
     /// Whether each milestone that matters has been reached.
     reached: FxHashMap<Milestone, bool>,
-    /// The sends that never ended in the recorded run.
+    /// What ranks were waiting for when the recorded run was stopped. No such send is buffered.
     stuck: BTreeSet<OpId>,
     /// The operations whose recorded results could not be had.
     waived: Vec<OpId>,
@@ -65,15 +65,13 @@ impl<'a> Plan<'a> {
     /// With `recording`, the run follows the results that this trace has recorded.
     pub(crate) fn new(chance: Chance, script: &'a Script, recording: Option<&'a Trace>) -> Self {
         let recorded = recording.map_or(&NOTHING_RECORDED, |trace| &trace.recording.results);
-        let with = |wanted| recorded.iter().filter(move |(_, result)| **result == wanted).map(|(&op, _)| op);
-        let cancelled = recording.map(|trace| cancel_targets(trace, with(Recorded::Cancelled(true))));
-        let cancelled = cancelled.unwrap_or_default();
+        let cancelled = recording.map(targets::cancelled).unwrap_or_default();
         let awaited = script.gates.values().chain(script.holds.values()).flatten().copied();
         Self {
             chance,
             script,
             recorded,
-            stuck: with(Recorded::Stuck).collect(),
+            stuck: recording.map(targets::stuck).unwrap_or_default(),
             holds_cancelled_sends: cancelled.values().any(|op| matches!(op, Op::Send { .. })),
             cancelled: cancelled.into_keys().collect(),
             reached: awaited.chain(directed(script).map(Milestone::Sent)).map(|it| (it, false)).collect(),
@@ -204,33 +202,6 @@ pub(crate) fn cannot_be_carried_out(why: impl std::fmt::Display) -> Error {
         .help("check its steps against the trace; `--log` shows how far the run comes")
 }
 
-/// For each of `cancels`, which are in order, the send or receive that was last started in the slot that it names.
-fn cancel_targets(trace: &Trace, cancels: impl Iterator<Item = OpId>) -> BTreeMap<OpId, Op> {
-    let (mut targets, mut latest, mut seen) = (BTreeMap::new(), FxHashMap::default(), OpId::new(0, 0));
-    for cancel in cancels {
-        let (ops, block) = (trace.ops(cancel.rank), trace.block(cancel.rank));
-        let mut fill = |name: OpId, op: Op| {
-            if let Op::Send { slot, .. } | Op::Recv { slot, .. } = op {
-                latest.insert((cancel.rank, slot), (name, op));
-            }
-        };
-        for index in if seen.rank == cancel.rank { seen.index } else { 0 }..cancel.index {
-            let name = OpId::new(cancel.rank, index);
-            match ops[index as usize] {
-                Op::Start { parts } => (0..)
-                    .zip(&block.lists[parts.range()])
-                    .for_each(|(part, &at)| fill(name.with_part(part), block.parts[at as usize])),
-                op => fill(name, op),
-            }
-        }
-        seen = cancel;
-        if let Op::Cancel { slot } = ops[cancel.index as usize] {
-            targets.extend(latest.get(&(cancel.rank, slot)).copied());
-        }
-    }
-    targets
-}
-
 /// Ends the candidates whose `key` is wanted.
 fn ending<K: Ord>(question: Question<'_>, wanted: &[K], key: impl Fn(&Candidate) -> K) -> Answer {
     let Question::Requests { open, .. } = question else {
@@ -249,7 +220,6 @@ pub(crate) fn recorded_answer(recorded: &Recorded, question: Question<'_>) -> An
         Recorded::Ended(slots) => ending(question, slots, |candidate| candidate.slot),
         Recorded::Matched { .. } | Recorded::Cancelled(true) => Answer::Yes,
         Recorded::Missed | Recorded::Cancelled(false) => Answer::No,
-        Recorded::Stuck => Answer::Natural,
     }
 }
 

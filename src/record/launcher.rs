@@ -101,10 +101,12 @@ fn extended(preload: &OsStr, library: &Path) -> OsString {
 fn keep_in_own_preloads(words: &mut [OsString], library: &Path) {
     for at in 0..words.len() {
         let is_value = at >= 2 && words[at - 1] == PRELOAD && (words[at - 2] == "-genv" || words[at - 2] == "-env");
-        let is_flag_or_assignment = |word: &&OsString| word.to_string_lossy().contains('=') || is_flag(word);
         let is_for_env = || {
-            let command = words[..at].iter().rfind(|word| !is_flag_or_assignment(word));
-            command.is_some_and(|command| Path::new(command).ends_with("env"))
+            let is_argument = |&at: &usize| {
+                let is_value = at > 0 && ["-u", "--unset", "-C", "--chdir"].iter().any(|flag| words[at - 1] == *flag);
+                is_value || is_flag(&words[at]) || words[at].as_encoded_bytes().contains(&b'=')
+            };
+            (0..at).rfind(|at| !is_argument(at)).is_some_and(|command| Path::new(&words[command]).ends_with("env"))
         };
         let is_for_launcher = || ["-x", "-genv", "-env", "--env"].iter().any(|flag| words[at - 1] == *flag);
         let assigns = at > 0 && words[at].as_encoded_bytes().starts_with(b"LD_PRELOAD=");
@@ -135,12 +137,15 @@ fn own_to_slurm(arguments: &[OsString]) -> usize {
 /// environment give, and says whether there is one.
 fn extend_open_mpi_list<'n>(arguments: &mut Vec<OsString>, names: impl Iterator<Item = &'n str>) -> bool {
     const LIST: &str = "mca_base_env_list";
-    let given = arguments.windows(3).position(|words| is_flag(&words[0]) && words[1] == LIST);
-    if given.is_none() {
-        let Some(list) = env::var_os(format!("OMPI_MCA_{LIST}")) else { return false };
-        arguments.splice(..0, ["--mca".into(), LIST.into(), list]);
+    let place = |name: &str| Some(2 + arguments.windows(3).position(|words| is_flag(&words[0]) && words[1] == name)?);
+    let value = |name| place(name).map(|at| arguments[at].clone()).or_else(|| env::var_os(format!("OMPI_MCA_{name}")));
+    let Some(mut list) = value(LIST) else { return false };
+    let delimiter = value("mca_base_env_list_delimiter").unwrap_or(";".into());
+    list.extend(names.flat_map(|name| [&*delimiter, name.as_ref()]));
+    match place(LIST) {
+        Some(at) => arguments[at] = list,
+        None => drop(arguments.splice(..0, ["--mca".into(), LIST.into(), list])),
     }
-    names.for_each(|name| arguments[given.unwrap_or(0) + 2].push(format!(";{name}")));
     true
 }
 
@@ -272,7 +277,7 @@ mod tests {
     fn a_commands_own_preload_keeps_the_recorder() {
         for expected in [
             "mpirun -x LD_PRELOAD=a.so:/r.so -genv LD_PRELOAD b.so:/r.so -x LD_PRELOAD app",
-            "srun /usr/bin/env -i A=1 LD_PRELOAD=a.so:/r.so app LD_PRELOAD=its-own",
+            "srun /usr/bin/env -i -u B A=1 LD_PRELOAD=a.so:/r.so app LD_PRELOAD=its-own",
         ] {
             let mut command = words(&expected.replace(":/r.so", ""));
             keep_in_own_preloads(&mut command, Path::new("/r.so"));

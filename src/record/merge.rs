@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::groups::{Catalogue, Name};
 use super::line::Lines;
 use super::spool::{Header, Spool, Trouble, unreadable};
-use super::translate::{Hindsight, Reached, Translator};
+use super::translate::{Answer, Reached, Translator};
 use crate::base::error::{Error, Result};
 use crate::base::files::write_atomically;
 use crate::base::ids::Rank;
@@ -47,6 +47,8 @@ struct TraceHeader<'a> {
     unmodelled: &'a BTreeMap<String, u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unfinished: Vec<Rank>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stuck: Vec<Rank>,
 }
 
 /// One rank's spool, and what the first pass found in it.
@@ -55,7 +57,7 @@ struct Survey {
     header: Header,
     /// A rank that outlived its launcher may still be adding more.
     records: u64,
-    hindsight: Hindsight,
+    answers: Vec<Answer>,
     reached: Reached,
     operations: u64,
     /// In nanoseconds.
@@ -94,6 +96,7 @@ pub(crate) fn merge(folder: &Path, about: Option<&str>, output: &Path) -> Result
         windows: &catalogue.windows,
         unmodelled: &unmodelled,
         unfinished: (0..ranks).filter(|&rank| !is_finished(rank)).collect(),
+        stuck: surveys.iter().filter(|survey| survey.is_stuck()).map(|survey| survey.header.rank).collect(),
     };
     let too_many = (header.comms.len().max(header.windows.len()) >= MAX_COMMS).then(|| {
         format!("the run has {MAX_COMMS} or more communicators or windows, too many to replay; record a shorter one")
@@ -131,14 +134,19 @@ fn find_ranks(folder: &Path) -> Result<Vec<Survey>> {
 
 impl Survey {
     fn new(path: PathBuf, header: Header) -> Self {
-        let (hindsight, operations, elapsed, unmodelled) = Default::default();
-        Self { path, header, records: u64::MAX, hindsight, reached: Reached::Outside, operations, elapsed, unmodelled }
+        let (answers, operations, elapsed, unmodelled) = Default::default();
+        Self { path, header, records: u64::MAX, answers, reached: Reached::Outside, operations, elapsed, unmodelled }
+    }
+
+    /// Whether the rank never returned from its last line.
+    fn is_stuck(&self) -> bool {
+        self.header.trouble.is_none() && matches!(self.reached, Reached::Within { is_last_line: true, .. })
     }
 
     fn pass(&mut self, catalogue: &mut Catalogue, mut out: Option<&mut dyn Write>) -> io::Result<()> {
         let mut spool = Spool::open(&self.path).map_err(io::Error::other)?.ok_or(io::ErrorKind::UnexpectedEof)?;
         let lines = Lines::new(self.header.rank, out.is_some());
-        let mut translator = Translator::new(&self.header, catalogue, &mut self.hindsight, lines);
+        let mut translator = Translator::new(&self.header, catalogue, &mut self.answers, lines);
         let mut write = |lines: &mut Lines| match (&mut out, &mut lines.text) {
             (Some(out), Some(text)) => out.write_all(text).map(|()| text.clear()),
             _ => Ok(()),
@@ -180,7 +188,7 @@ fn stop_notes(by_rank: &[Option<&Survey>]) -> Vec<String> {
             Some((Some(Trouble::NoRoom), _)) => {
                 "ran out of room for the spool, so recording stopped there; name a larger folder with --spool".into()
             }
-            Some((None, Reached::Within(call))) => format!("stopped in {call}"),
+            Some((None, Reached::Within { call, .. })) => format!("stopped in {call}"),
             Some((None, Reached::Outside)) => "stopped outside MPI, before MPI_Finalize".into(),
             None => "left no recording; on other nodes, name a folder that all nodes share with --spool".into(),
         };

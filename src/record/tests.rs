@@ -307,18 +307,17 @@ fn a_few_polls_before_a_crash_are_not_what_the_rank_was_in() {
 
 #[test]
 fn sends_that_never_ended_deadlock_again_however_small() {
-    let (mut first, mut second) = (Rank::new(0, 2), Rank::new(1, 2));
-    first.flagged(0, "Send", &[WORLD, exactly(1), exactly(0), 8], &[]);
-    second.call("Send", &[WORLD, exactly(0), exactly(1), 8], &[]);
-    second.call("Isend", &[WORLD, exactly(0), exactly(0), 8], &[9, 90]).flagged(0, "Wait", &[1, 9, 90], &[]);
-    let merged = merging(&[&first, &second]);
-    assert_eq!(
-        Vec::from_iter(merged.lines.iter().map(|line| line.ends_with("stuck:true"))),
-        [true, false, true, false]
-    );
-    let status = |simulation: Simulation| simulation.run(&merged.trace).unwrap().status;
-    assert_eq!(status(Simulation::new()), Status::Deadlock);
-    assert_eq!(status(Simulation::new().follow_recording(false)), Status::Unmatched);
+    let to = |peer| [WORLD, exactly(peer), exactly(0), 8];
+    let [mut plain, mut waiting, mut persistent, mut exchanging] = [0, 1, 2, 3].map(|rank| Rank::new(rank, 4));
+    plain.call("Send", &[WORLD, exactly(3), exactly(7), 8], &[]).flagged(0, "Send", &to(1), &[]);
+    waiting.call("Isend", &to(2), &[9, 90]).flagged(0, "Waitall", &[1, 9, 90], &[]);
+    persistent.call("Send_init", &to(3), &[9, 90]).call("Start", &[1, 9, 90], &[]).flagged(0, "Wait", &[1, 9, 90], &[]);
+    exchanging.flagged(0, "Sendrecv", &[&to(0)[..], &[exactly(0), exactly(7), 8]].concat(), &[]);
+    let merged = merging(&[&plain, &waiting, &persistent, &exchanging]);
+    assert_eq!(merged.header["stuck"], serde_json::json!([0, 1, 2, 3]));
+    let waits = Simulation::new().run(&merged.trace).unwrap().fault.unwrap().waits;
+    assert_eq!(Vec::from_iter(waits.into_iter().map(|wait| wait.waits_for)), [[1], [2], [3], [0]]);
+    assert_eq!(Simulation::new().follow_recording(false).run(&merged.trace).unwrap().status, Status::Unmatched);
 }
 
 #[test]

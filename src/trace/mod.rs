@@ -69,12 +69,14 @@ pub(crate) struct Recording {
     pub(crate) measured: Option<f64>,
     /// The name of each rank's node, or nothing.
     pub(crate) nodes: Vec<String>,
-    /// What each wildcard, test, probe and cancel came to, and which sends never ended.
+    /// What each wildcard, test, probe and cancel came to.
     pub(crate) results: BTreeMap<OpId, Recorded>,
     /// Calls that the program made and the trace does not hold, with their numbers.
     pub(crate) unmodelled: BTreeMap<String, u64>,
     /// Ranks whose recording stops before `MPI_Finalize`, in rising order.
     pub(crate) unfinished: Vec<Rank>,
+    /// Those that never returned from their last operation, likewise.
+    pub(crate) stuck: Vec<Rank>,
 }
 
 /// The result that an operation had in the real run.
@@ -88,8 +90,6 @@ pub(crate) enum Recorded {
     Ended(Vec<Slot>),
     /// Whether a cancel succeeded.
     Cancelled(bool),
-    /// A send never ended, and so was not buffered.
-    Stuck,
 }
 
 /// Where an operation is written. It shows as `FILE:LINE`.

@@ -194,7 +194,8 @@ fn callbacks_are_seen_and_ended_requests_do_not_break_a_loop() {
         let round = ["startall reqs:[1 2]", "wait req:2"];
         let callbacks = ["bcast root:0 bytes:8 comm:comm2", "bcast root:0 bytes:4"];
         bench.holds(0, &[round, round, callbacks].concat());
-        assert!(bench.calls(0).len() < 20, "{:?}", bench.calls(0));
+        bench.holds(1, &["test req:1 ended:[1]", "test req:2 ended:[2]", "test req:3 ended:[3]"]);
+        assert!(bench.calls(0).len() < 40, "{:?}", bench.calls(0));
         assert_eq!(bench.header()["unmodelled"], json!({"MPI_Barrier": 2}));
         assert_eq!(bench.header().get("unfinished"), None);
         bench.replays_as("ok");

@@ -37,13 +37,26 @@ static void poll_persistent_requests(void) {
     }
     for (int round = 0; round < 2; round++) {
         MPI_Startall(2, requests);
-        for (int first = 0, second = 0; !first || !second;) {
+        for (int first = 0, second = 0, found = 0; !first || !second;) {
+            MPI_Iprobe(MPI_PROC_NULL, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
             MPI_Test(&requests[0], &first, MPI_STATUS_IGNORE);
             MPI_Test(&requests[1], &second, MPI_STATUS_IGNORE);
         }
     }
     MPI_Request_free(&requests[0]);
     MPI_Request_free(&requests[1]);
+}
+
+/* Sends that are complete at once share a handle, and some bindings pass it from one address. */
+static void test_through_a_copy(void) {
+    MPI_Request requests[3];
+    for (int tag = 0; tag < 3; tag++) {
+        MPI_Isend(NULL, 0, MPI_INT, MPI_PROC_NULL, tag, MPI_COMM_WORLD, &requests[tag]);
+    }
+    for (int at = 0, done = 0; at < 3; at += done) {
+        MPI_Request copy = requests[at];
+        MPI_Test(&copy, &done, MPI_STATUS_IGNORE);
+    }
 }
 
 int main(int argc, char **argv) {
@@ -56,6 +69,9 @@ int main(int argc, char **argv) {
         usleep(100000);
         MPI_Send(&rank, 1, MPI_INT, 0, message % 2, MPI_COMM_WORLD);
     }
+    test_through_a_copy();
+    /* Open MPI makes this of an MPI_Sendrecv, which is not the program's. */
+    MPI_Sendrecv_replace(&argc, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_PROC_NULL, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     call_from_callbacks();
     MPI_Finalize();
     return 0;

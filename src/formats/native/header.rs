@@ -1,6 +1,6 @@
 //! The first line of a native trace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -55,6 +55,9 @@ pub(crate) struct Header {
     /// Recorded: the ranks whose recording stops before `MPI_Finalize`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) unfinished: Vec<Rank>,
+    /// Recorded: the ranks that never returned from the call on their last line.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) stuck: Vec<Rank>,
 }
 
 impl Header {
@@ -120,12 +123,12 @@ impl Header {
             let message = format!("{} for {}", counted(self.nodes.len(), "node name"), counted(self.ranks, "rank"));
             return refuse("nodes", message, "give one name for each rank");
         }
-        self.check_ranks("unfinished", &self.unfinished)?;
-        let mut unfinished = self.unfinished.clone();
-        unfinished.sort_unstable();
-        unfinished.dedup();
+        let in_order = |field, ranks: &[Rank]| {
+            self.check_ranks(field, ranks).map(|()| Vec::from_iter(BTreeSet::from_iter(ranks.iter().copied())))
+        };
+        let (unfinished, stuck) = (in_order("unfinished", &self.unfinished)?, in_order("stuck", &self.stuck)?);
         let (nodes, unmodelled) = (self.nodes.clone(), self.unmodelled.clone());
-        Ok(Recording { measured: self.measured, nodes, unmodelled, unfinished, results: BTreeMap::new() })
+        Ok(Recording { measured: self.measured, nodes, unmodelled, unfinished, stuck, results: BTreeMap::new() })
     }
 
     fn check_ranks(&self, field: &'static str, ranks: &[Rank]) -> Checked<()> {

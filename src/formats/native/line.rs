@@ -105,8 +105,6 @@ line! {
     ended: Vec<i64>,
     /// Recorded: whether a `cancel` succeeded.
     cancelled: bool,
-    /// Recorded: whether the rank was stopped while it waited for this send.
-    stuck: bool,
 }
 
 /// Tells `null` from a field that is absent.

@@ -56,9 +56,6 @@ impl<'n> Lowering<'_, 'n> {
             Action::Send(form) => {
                 let (comm, mode) = (self.comm()?, self.line.mode.take().map_or(Mode::Standard, Mode::from));
                 let send = self.send(comm, mode, form)?;
-                if self.line.stuck.take_if(|_| form != Form::Persistent) == Some(true) {
-                    self.record(Recorded::Stuck);
-                }
                 self.in_form(send, form)
             }
             Action::Recv(form) => {

@@ -74,6 +74,7 @@ fn header(trace: &Trace) -> Header {
     header.nodes = trace.recording.nodes.clone();
     header.unmodelled = trace.recording.unmodelled.clone();
     header.unfinished = trace.recording.unfinished.clone();
+    header.stuck = trace.recording.stuck.clone();
     header
 }
 
@@ -245,7 +246,6 @@ impl<'t, 'o> Writer<'t, 'o> {
                 line.ended = Some(slots.iter().filter_map(|&slot| self.numbers.newest(slot)).collect());
             }
             (&Recorded::Cancelled(cancelled), _) => line.cancelled = Some(cancelled),
-            (Recorded::Stuck, _) => line.stuck = Some(true),
         }
     }
 

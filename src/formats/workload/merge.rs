@@ -71,6 +71,7 @@ impl Merger {
         let (all, job) = (&mut self.whole.recording, &mut self.whole.jobs[seat.own]);
         // Two runs were recorded apart, so a name that both have, such as `localhost`, is not one node.
         job.launch.recorded = recording.nodes.iter().map(|node| format!("{}/{node}", job.name)).collect();
+        all.stuck.extend(recording.stuck.iter().map(|&rank| seat.outward(rank)));
         all.unfinished.extend(recording.unfinished.iter().map(|&rank| seat.outward(rank)));
         for (call, count) in recording.unmodelled {
             let sum = all.unmodelled.entry(call).or_default();

@@ -48,7 +48,8 @@ void introduce(struct call *call) {
 }
 
 void note_nested(struct call *call) {
-    if (!spool.header || __atomic_load_n(&spool.header->trouble, __ATOMIC_RELAXED) || recorder.is_composite) {
+    if (!spool.header || __atomic_load_n(&spool.header->trouble, __ATOMIC_RELAXED) ||
+        recorder.calling_back != recorder.entered) {
         return;
     }
     if (call->nested++ == 0) {

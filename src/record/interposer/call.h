@@ -63,8 +63,8 @@ struct recorder {
     /* The clock at the latest start and return of a call. */
     uint64_t entered;
     uint64_t left;
-    /* The open call may make others itself, as those of MPI-IO do. */
-    bool is_composite;
+    /* `entered` for the latest call that runs the program's callbacks. Within any other, the library is the caller. */
+    uint64_t calling_back;
 };
 
 SHARED struct recorder recorder;
@@ -84,6 +84,11 @@ void write_nested(void);
 
 INLINE enum gate gate(void) {
     return __atomic_load_n(&recorder.gate, __ATOMIC_ACQUIRE);
+}
+
+/* Says that the open call runs the callbacks of attributes. */
+INLINE void may_call_back(void) {
+    recorder.calling_back = recorder.entered;
 }
 
 /* The program's own time before the open call. */

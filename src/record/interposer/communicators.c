@@ -51,16 +51,20 @@ static void put_communicator(struct phrase *phrase, MPI_Comm made, MPI_Comm like
     }
 }
 
-#define MAKES(name, parameters, arguments) \
-    INTERPOSE(name, (LIST parameters, MPI_Comm * made), (LIST arguments, made), put_handle(phrase, comm), \
+#define MAKES_AFTER(before, name, parameters, arguments) \
+    INTERPOSE(name, (LIST parameters, MPI_Comm * made), (LIST arguments, made), (before, put_handle(phrase, comm)), \
               put_communicator(phrase, *made, *made))
 
-#define MAKES_LATER(name, parameters, arguments) \
-    INTERPOSE(name, (LIST parameters, MPI_Comm * made, MPI_Request * request), (LIST arguments, made, request), \
-              put_handle(phrase, comm), (put_request(phrase, request), put_communicator(phrase, *made, comm)))
+#define MAKES(name, parameters, arguments) MAKES_AFTER(NOTHING, name, parameters, arguments)
+#define COPIES(name, parameters, arguments) MAKES_AFTER(may_call_back(), name, parameters, arguments)
 
-MAKES(Comm_dup, (MPI_Comm comm), (comm));
-MAKES(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info), (comm, info));
+#define COPIES_LATER(name, parameters, arguments) \
+    INTERPOSE(name, (LIST parameters, MPI_Comm * made, MPI_Request * request), (LIST arguments, made, request), \
+              (may_call_back(), put_handle(phrase, comm)), \
+              (put_request(phrase, request), put_communicator(phrase, *made, comm)))
+
+COPIES(Comm_dup, (MPI_Comm comm), (comm));
+COPIES(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info), (comm, info));
 MAKES(Comm_create, (MPI_Comm comm, MPI_Group group), (comm, group));
 MAKES(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag), (comm, group, tag));
 MAKES(Comm_split, (MPI_Comm comm, int colour, int key), (comm, colour, key));
@@ -82,25 +86,24 @@ MAKES(Intercomm_create, (MPI_Comm comm, int leader, MPI_Comm bridge, int remote_
       (comm, leader, bridge, remote_leader, tag));
 MAKES(Intercomm_merge, (MPI_Comm comm, int high), (comm, high));
 
-MAKES_LATER(Comm_idup, (MPI_Comm comm), (comm));
+COPIES_LATER(Comm_idup, (MPI_Comm comm), (comm));
 #if MPI_VERSION >= 4
-MAKES_LATER(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info), (comm, info));
+COPIES_LATER(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info), (comm, info));
 #endif
 
-/* The record is made afterwards, since the callbacks of the communicator's attributes may still use it. */
-#define FREES(name) \
-    EXPORTED int MPI_##name(MPI_Comm *comm) { \
-        static struct call call = NAMED("MPI_" #name); \
-        MPI_Comm freed = comm ? *comm : MPI_COMM_NULL; \
-        int code = LIBRARY(name)(comm); \
-        bool succeeded = code == MPI_SUCCESS; \
-        if (enter(&call)) { \
-            about_to_block(INTERN(call.number, put_handle(phrase, freed))); \
-            leave(RESULTS(0, NOTHING)); \
-        } \
-        return code; \
-    } \
-    ALSO_AS_PMPI(name)
+INTERPOSE(Comm_disconnect, (MPI_Comm * comm), (comm),
+          (may_call_back(), put_handle(phrase, comm ? *comm : MPI_COMM_NULL)), NOTHING);
 
-FREES(Comm_free);
-FREES(Comm_disconnect);
+/* It waits for nobody, so its record can come last: the callbacks of its attributes may still use it. */
+EXPORTED int MPI_Comm_free(MPI_Comm *comm) {
+    static struct call call = NAMED("MPI_Comm_free");
+    MPI_Comm freed = comm ? *comm : MPI_COMM_NULL;
+    int code = LIBRARY(Comm_free)(comm);
+    bool succeeded = code == MPI_SUCCESS;
+    if (enter(&call)) {
+        about_to_block(INTERN(call.number, put_handle(phrase, freed)));
+        leave(RESULTS(0, NOTHING));
+    }
+    return code;
+}
+ALSO_AS_PMPI(Comm_free);

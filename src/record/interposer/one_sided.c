@@ -41,7 +41,8 @@ ACCESS(Get_accumulate, Rget_accumulate,
 
 #ifndef LARGE_COUNTS
 MAKES_WINDOW(Win_create_dynamic, (MPI_Info info, MPI_Comm comm), (info, comm));
-INTERPOSE(Win_free, (MPI_Win * window), (window), put_handle(phrase, window ? *window : MPI_WIN_NULL), NOTHING);
+INTERPOSE(Win_free, (MPI_Win * window), (window),
+          (may_call_back(), put_handle(phrase, window ? *window : MPI_WIN_NULL)), NOTHING);
 
 INTERPOSE(Fetch_and_op,
           (const void *origin, void *result, MPI_Datatype type, int target, MPI_Aint offset, MPI_Op op, MPI_Win window),

@@ -9,15 +9,15 @@
 
 /* Until the first cancel, no status needs to be asked about it. */
 static bool has_cancelled;
-/* Whether the open call names any request but MPI_REQUEST_NULL. */
-static bool names_a_request;
+/* How many of the open call's requests were not MPI_REQUEST_NULL. */
+static int named_requests;
 
 INLINE void put_requests(struct phrase *phrase, int count, const MPI_Request *requests) {
     count = count > 0 && requests ? count : 0;
-    names_a_request = false;
+    named_requests = 0;
     put(phrase, (uint64_t)count);
     for (int index = 0; index < count; index++) {
-        names_a_request = names_a_request || requests[index] != MPI_REQUEST_NULL;
+        named_requests += requests[index] != MPI_REQUEST_NULL;
         put_request(phrase, &requests[index]);
     }
 }
@@ -82,18 +82,22 @@ INTERPOSE(Waitsome, (int count, MPI_Request requests[], int *ended, int indices[
 
 /* A loop over several requests goes on testing those that have ended, which are null or, if persistent, as they
  * were. That is no success. */
-INLINE bool ends_something(int flag) {
-    return flag != 0 && names_a_request && succeeds_anew();
+static bool ended_anew(int count, const MPI_Request *requests) {
+    int left = 0;
+    for (int index = 0; named_requests > 0 && index < count; index++) {
+        left += requests[index] != MPI_REQUEST_NULL;
+    }
+    return left < named_requests || (left > 0 && succeeds_anew());
 }
 
 INTERPOSE_POLL(Test, (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status),
-               PUT_ONE(1, request), ends_something(*flag), put_ended(phrase, 0, status));
+               PUT_ONE(1, request), *flag &&ended_anew(1, request), put_ended(phrase, 0, status));
 
 INTERPOSE_POLL(Request_get_status, (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status),
-               PUT_ONE(1, &request), ends_something(*flag), put_ended(phrase, 0, status));
+               PUT_ONE(1, &request), *flag &&ended_anew(1, &request), put_ended(phrase, 0, status));
 
 INTERPOSE_POLL(Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]),
-               (count, requests, flag, statuses), PUT_MANY, ends_something(*flag),
+               (count, requests, flag, statuses), PUT_MANY, *flag &&ended_anew(count, requests),
                put_all_ended(phrase, count, NULL, statuses));
 
 INTERPOSE_POLL(Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status),

@@ -17,9 +17,7 @@ static __attribute__((noinline)) int pass_on(struct call *call, WORDS) {
     if (!enter_bare(call)) {
         return real(PASSED);
     }
-    recorder.is_composite = true;
     int code = real(PASSED);
-    recorder.is_composite = false;
     leave_bare();
     return code;
 }

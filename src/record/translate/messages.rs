@@ -9,14 +9,14 @@ use crate::trace::Form;
 
 /// The message that a receive or probe found.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(super) struct Matched {
+pub(in crate::record) struct Matched {
     from: u32,
     tag: u32,
 }
 
 /// What a request came to, as the wait that ended it tells.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Answer {
+pub(in crate::record) enum Answer {
     Unknown,
     Matched(Matched),
     Cancelled(bool),
@@ -58,8 +58,6 @@ pub(super) struct Details {
     pub(super) is_persistent: bool,
     /// A persistent request that has not been started since it last ended.
     pub(super) is_idle: bool,
-    /// A send's place among the rank's sends.
-    pub(super) send: Option<u64>,
     /// A wildcard receive, and its capacity.
     pub(super) wildcard: Option<(Pattern, u64)>,
     /// The places in `answers` for its match and for its cancellation.
@@ -75,19 +73,12 @@ impl Details {
 }
 
 impl Translator<'_> {
-    pub(super) fn send(&mut self, fields: &mut Fields, form: Form, mode: Option<&str>, returned: bool) -> Option<()> {
+    pub(super) fn send(&mut self, fields: &mut Fields, form: Form, mode: Option<&str>) -> Option<()> {
         let comm = self.handles.comm(fields.word()?)?;
         let ((to, tag), bytes) = (comm.destination(fields.envelope()?)?, fields.word()?);
-        self.sends += 1;
-        let req = self.request(fields, form, Details { send: Some(self.sends), ..Details::of(form) });
-        let is_stuck = match form {
-            Form::Blocking => !returned,
-            Form::Immediate => self.hindsight.stuck_sends.contains(&self.sends),
-            Form::Persistent => false,
-        };
+        let req = self.request(fields, form, Details::of(form));
         let mut line = self.lines.prefixed(prefix(form), if form == Form::Persistent { "send_init" } else { "send" });
         line.with("to", to).with("tag", tag).with("bytes", bytes).on(comm.name).maybe("mode", mode).maybe("req", req);
-        line.maybe("stuck", (is_stuck && matches!(mode, None | Some("ready"))).then_some(true));
         Some(())
     }
 
@@ -163,11 +154,11 @@ impl Translator<'_> {
     }
 
     pub(super) fn ask(&mut self, question: &mut Option<usize>) -> Answer {
-        if self.questions == self.hindsight.answers.len() {
-            self.hindsight.answers.push(Answer::Unknown);
+        if self.questions == self.answers.len() {
+            self.answers.push(Answer::Unknown);
         }
         *question = Some(self.questions);
         self.questions += 1;
-        self.hindsight.answers[self.questions - 1]
+        self.answers[self.questions - 1]
     }
 }

@@ -6,10 +6,11 @@ mod collectives;
 mod messages;
 mod waits;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use messages::{Answer, Details};
+pub(super) use messages::Answer;
+use messages::Details;
 
 use super::calls::Kind;
 use super::groups::{Catalogue, Handles};
@@ -23,20 +24,13 @@ use crate::trace::Form;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reached {
     Finalize,
-    /// It was in this call, or polling with it.
-    Within(Rc<str>),
+    /// It was in this call, or polling with it. Unless the trace cannot hold that, it `is_last_line`.
+    Within {
+        call: Rc<str>,
+        is_last_line: bool,
+    },
     /// It was between calls.
     Outside,
-}
-
-/// What shows only in a later wait. A first pass over the spool leaves it here, so that the second can
-/// put it on the line.
-#[derive(Default)]
-pub(super) struct Hindsight {
-    /// What each wildcard `irecv` and each `cancel` came to.
-    answers: Vec<Answer>,
-    /// The sends that the rank was waiting for when it stopped, by their places among its sends.
-    stuck_sends: BTreeSet<u64>,
 }
 
 pub(super) struct Translator<'a> {
@@ -44,9 +38,10 @@ pub(super) struct Translator<'a> {
     pub(super) lines: Lines,
     handles: Handles<'a>,
     requests: Requests<Details>,
-    hindsight: &'a mut Hindsight,
+    /// What a wildcard `irecv` or a `cancel` came to shows only in a later wait. A first pass over
+    /// the spool leaves it here, so that the second can put it on the line.
+    answers: &'a mut Vec<Answer>,
     questions: usize,
-    sends: u64,
     /// The polls that have missed since the last call that did anything.
     misses: Vec<Record>,
     pub(super) unmodelled: BTreeMap<Rc<str>, u64>,
@@ -65,7 +60,7 @@ impl<'a> Translator<'a> {
     pub(super) fn new(
         header: &Header,
         catalogue: &'a mut Catalogue,
-        hindsight: &'a mut Hindsight,
+        answers: &'a mut Vec<Answer>,
         lines: Lines,
     ) -> Self {
         Self {
@@ -73,9 +68,8 @@ impl<'a> Translator<'a> {
             lines,
             handles: Handles::new(catalogue, header.ranks),
             requests: Requests::new(),
-            hindsight,
+            answers,
             questions: 0,
-            sends: 0,
             misses: Vec::new(),
             unmodelled: BTreeMap::new(),
             reached: Reached::Outside,
@@ -89,12 +83,13 @@ impl<'a> Translator<'a> {
         let poll = if record.is(REPEATED) && !record.is(FAILED) { Poll::Folded } else { Poll::AsCalled };
         self.settle_misses(poll);
         self.lines.add_work(record.before);
+        let lines = self.lines.count;
         if record.is(FAILED) || self.translate(&record, poll).is_none() {
             *self.unmodelled.entry(Rc::clone(&record.call.name)).or_default() += 1;
             self.lines.add_work(record.inside);
         }
         if !record.is(RETURNED) {
-            self.reached = Reached::Within(record.call.name);
+            self.reached = Reached::Within { call: record.call.name, is_last_line: self.lines.count > lines };
         }
     }
 
@@ -106,8 +101,9 @@ impl<'a> Translator<'a> {
         let mut misses = self.misses.clone().into_iter();
         if let Some(record) = misses.rfind(|miss| is_long && miss.is(REPEATED) && self.awaits_something(miss)) {
             self.settle_misses(Poll::Folded);
+            let lines = self.lines.count;
             self.translate(&record, Poll::Folded);
-            self.reached = Reached::Within(record.call.name);
+            self.reached = Reached::Within { call: record.call.name, is_last_line: self.lines.count > lines };
         }
         self.settle_misses(Poll::AsCalled);
         self.lines.write_work();
@@ -136,7 +132,7 @@ impl<'a> Translator<'a> {
                 self.reached = Reached::Finalize;
                 Some(())
             }
-            Kind::Send(form, mode) => self.send(fields, form, mode, record.is(RETURNED)),
+            Kind::Send(form, mode) => self.send(fields, form, mode),
             Kind::Recv(form) => self.recv(fields, form),
             Kind::Sendrecv => self.sendrecv(fields),
             // What a matched probe has found is received next, so a replay must find it too.

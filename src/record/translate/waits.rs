@@ -75,11 +75,6 @@ impl Translator<'_> {
                 self.end(request, status, which % 2 == 1);
             }
         }
-        // If it was stopped waiting for receives too, those may be all that it lacked.
-        if blocking && !has_results {
-            let sends: Option<Vec<u64>> = named.iter().flatten().map(|request| request.details.send).collect();
-            self.hindsight.stuck_sends.extend(sends.into_iter().flatten());
-        }
         for request in named.into_iter().flatten() {
             self.requests.put_back(request);
         }
@@ -117,11 +112,11 @@ impl Translator<'_> {
     fn end(&mut self, mut request: Request<Details>, status: Envelope, cancelled: bool) {
         let details = &mut request.details;
         if let Some(question) = details.cancel_question.take() {
-            self.hindsight.answers[question] = Answer::Cancelled(cancelled);
+            self.answers[question] = Answer::Cancelled(cancelled);
         }
         if let Some((question, (pattern, _))) = details.match_question.take().zip(details.wildcard) {
             let matched = pattern.matched(status).filter(|_| !cancelled);
-            self.hindsight.answers[question] = matched.map_or(Answer::Unknown, Answer::Matched);
+            self.answers[question] = matched.map_or(Answer::Unknown, Answer::Matched);
         }
         if details.is_persistent {
             details.is_idle = true;

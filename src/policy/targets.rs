@@ -1,0 +1,75 @@
+//! Finds the sends and receives that a recording tells of only through a later cancel or wait.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use crate::base::ids::{BLOCKING, OpId, Rank, Slot};
+use crate::trace::{Op, Recorded, Requests, Trace};
+
+/// The send or receive that was last started in each slot, as far as one rank's operations have been gone through.
+#[derive(Default)]
+struct Started {
+    rank: Rank,
+    seen: u32,
+    latest: FxHashMap<Slot, (OpId, Op)>,
+}
+
+impl Started {
+    /// Goes on to an operation, which is not before the last one of its rank that was asked for.
+    fn before(&mut self, trace: &Trace, end: OpId) -> &FxHashMap<Slot, (OpId, Op)> {
+        if end.rank != self.rank {
+            *self = Self { rank: end.rank, ..Self::default() };
+        }
+        let (ops, block) = (trace.ops(end.rank), trace.block(end.rank));
+        for index in std::mem::replace(&mut self.seen, end.index)..end.index {
+            let name = OpId::new(end.rank, index);
+            match ops[index as usize] {
+                Op::Start { parts } => (0..)
+                    .zip(&block.lists[parts.range()])
+                    .for_each(|(part, &at)| self.fill(name.with_part(part), block.parts[at as usize])),
+                op => self.fill(name, op),
+            }
+        }
+        &self.latest
+    }
+
+    fn fill(&mut self, name: OpId, op: Op) {
+        if let Op::Send { slot, .. } | Op::Recv { slot, .. } = op
+            && slot != BLOCKING
+        {
+            self.latest.insert(slot, (name, op));
+        }
+    }
+}
+
+/// Those that were cancelled.
+pub(super) fn cancelled(trace: &Trace) -> BTreeMap<OpId, Op> {
+    let mut started = Started::default();
+    let wins = trace.recording.results.iter().filter(|(_, result)| **result == Recorded::Cancelled(true));
+    let target = |(&cancel, _)| match *trace.op(cancel)? {
+        Op::Cancel { slot } => started.before(trace, cancel).get(&slot).copied(),
+        _ => None,
+    };
+    wins.filter_map(target).collect()
+}
+
+/// The calls that ranks never returned from, and those that such a call waited for.
+pub(super) fn stuck(trace: &Trace) -> BTreeSet<OpId> {
+    let (mut started, mut stuck) = (Started::default(), BTreeSet::new());
+    for &rank in &trace.recording.stuck {
+        let Some((op, earlier)) = trace.ops(rank).split_last() else { continue };
+        let last = OpId::new(rank, earlier.len() as u32);
+        stuck.insert(last);
+        if let Op::Wait { requests, .. } = op {
+            let latest = started.before(trace, last);
+            let slots = match requests {
+                Requests::Oldest(slot) => vec![*slot],
+                Requests::Listed(slots) => trace.block(rank).lists[slots.range()].to_vec(),
+                Requests::Open => Vec::new(),
+            };
+            stuck.extend(slots.iter().filter_map(|slot| Some(latest.get(slot)?.0)));
+        }
+    }
+    stuck
+}
