@@ -16,6 +16,7 @@ use crate::base::ids::OpId;
 use crate::engine::{Fault, Match};
 use crate::matching::Rules;
 use crate::observe::Monitor;
+use crate::policy::Buffering;
 use crate::protocol::{Core, Program, Setup, Status};
 use crate::timing::Observer;
 use crate::trace::Trace;
@@ -196,7 +197,10 @@ impl Exploration {
     /// Whether some run makes the match `first` while `second` has not been made, or `None` if the
     /// budget ran out before that was known.
     pub(crate) fn can_precede(&self, trace: &Trace, first: Match, second: Match) -> Result<Option<bool>> {
-        let mut search = Search::new(self, Program::Traced(trace));
+        // Buffering only adds to what may happen next, so one that buffers everything can begin as any other run.
+        let buffering = if self.buffering == Buffering::Any { Buffering::Infinite } else { self.buffering };
+        let settings = Self { buffering, ..*self };
+        let mut search = Search::new(&settings, Program::Traced(trace));
         search.lessons.withheld = Some(second);
         let mut found = false;
         let complete = search.run(|_, _, finding| {

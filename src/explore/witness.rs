@@ -114,7 +114,12 @@ impl Witness {
 
     /// Refuses a trace other than the one that it was made for.
     pub(crate) fn check_against(&self, trace: &Trace) -> Result<()> {
-        self.origin().check(Some(trace))
+        self.origin().check(Some(trace))?;
+        let mut names = self.matches.iter().flat_map(|found| [found.send, found.recv]).chain(self.unmatched.clone());
+        names.find(|&name| name.rank >= trace.ranks() || trace.op(name).is_none()).map_or(Ok(()), |name| {
+            Err(Error::new(format!("the witness names {name}, and the trace has no such operation"))
+                .help("make it again with `mpisim explore TRACE --witness FILE`"))
+        })
     }
 
     /// Its choices, but for its ordering and its `buffering`.
@@ -167,6 +172,6 @@ impl Simulation {
     /// As `replay`, for a witness that has been checked against the trace, so that no run hashes it again.
     pub(crate) fn follow(self, witness: &Witness) -> Self {
         let fixed = self.ordering(witness.ordering).buffering(witness.buffering).follow_recording(false);
-        Self { script: Arc::new(witness.script()), made_for: None, ..fixed }
+        Self { script: Arc::new(witness.script()), made_for: None, witnessed: Some(witness.status), ..fixed }
     }
 }

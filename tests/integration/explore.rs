@@ -144,12 +144,15 @@ fn a_witness_holds_only_what_matters_and_fits_only_its_trace() {
     scratch.mpisim("run other.jsonl --replay w.json").exits(2).says("made for another trace").says("w.json");
     for (from, to, complaint) in [
         ("2:0>0:1", "1:0>0:1", "cannot be carried out"),
+        ("2:0>0:1", "2:0>7:9", "no such operation"),
         ("ness\": 1", "ness\": 2", "newer mpisim"),
         ("matches", "mtches", "bad.json:"),
     ] {
         scratch.write("bad.json", scratch.read("w.json").replace(from, to));
         scratch.mpisim("run t.jsonl --replay bad.json").exits(2).says(complaint);
     }
+    scratch.write("bad.json", scratch.read("w.json").replace("2:0>0:1", "1:1>0:1"));
+    scratch.mpisim("run t.jsonl --replay bad.json").exits(0).says("the witness leads to `deadlock`");
 }
 
 #[test]

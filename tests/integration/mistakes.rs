@@ -68,6 +68,22 @@ fn a_setting_that_cannot_work_is_refused_with_one_that_can() {
 }
 
 #[test]
+fn a_list_of_hosts_on_one_line_is_not_taken_for_a_name() {
+    let scratch = scratch();
+    let place = |hosts: &str| scratch.write("hosts", hosts).mpisim("placement race.jsonl --hostfile hosts");
+    place("a\nnode[01-04]").exits(2).says("hosts:2").says("scontrol show hostnames");
+    place("a;b;c").exits(2).says("one name a line");
+    assert_eq!(place("\u{feff}a\n\u{feff}a\nb").exits(0).stdout, place("a\na\nb").stdout);
+}
+
+#[test]
+fn a_title_may_stand_above_an_xml_declaration() {
+    let cluster = "<cluster id='c' prefix='n' suffix='' speed='1Gf' bw='1GBps' lat='1us' radical='0-7'/>";
+    let platform = format!("<!-- ours -->\n<?xml version='1.0'?>\n<platform version='4.1'>{cluster}</platform>");
+    scratch().write("p.xml", platform).mpisim("run race.jsonl --platform p.xml").exits(0);
+}
+
+#[test]
 fn a_flag_that_does_not_do_what_it_seems_to_gets_a_note() {
     let scratch = scratch();
     scratch.write("cut.jsonl", r#"{"mpisim_trace":1,"ranks":2,"measured":0.5}"#);

@@ -20,6 +20,7 @@ impl Execution<'_, '_> {
         options.sort_by_key(|&pair| self.name(pair).send);
         let names: Vec<Match> = options.iter().map(|&pair| self.name(pair)).collect();
         let request = *self.records(options[0]).1;
+        self.options += options.len();
         if request.pattern.context.is_point_to_point() {
             self.lessons.senders.entry(request.name).or_default().extend(names.iter().map(|name| name.send));
         }

@@ -26,9 +26,12 @@ pub(super) enum Ending {
     Outcome,
     /// It left something undone that MPI would do, so another execution covers it.
     Redundant,
-    /// The time ran out.
+    /// The time ran out, or its receives had more options than can be remembered.
     Abandoned,
 }
+
+/// The sends that one execution's receives may be offered in all. Each is kept, in about 36 bytes.
+const MOST_OPTIONS: usize = 1 << 24;
 
 /// A branch that was taken, and what would justify putting its subject off.
 struct Watch {
@@ -48,6 +51,8 @@ pub(super) struct Execution<'e, 'o> {
     observers: &'e mut [&'o mut dyn Observer],
     history: History,
     watches: Vec<Watch>,
+    /// The sends that its receives with a choice have been offered.
+    options: usize,
     restarts_left: BTreeMap<Rank, u32>,
     /// Options that were put off: matches, operations' starts, and bufferings.
     sleeping_matches: FxHashSet<Match>,
@@ -74,6 +79,7 @@ impl<'e, 'o> Execution<'e, 'o> {
             observers,
             history: History::default(),
             watches: Vec::new(),
+            options: 0,
             sleeping_matches: FxHashSet::default(),
             sleeping_gates: Vec::new(),
             never_buffered: FxHashSet::default(),
@@ -102,7 +108,7 @@ impl<'e, 'o> Execution<'e, 'o> {
             if self.core.stopped().is_some() {
                 return Ok(Ending::Outcome);
             }
-            if !has_time() {
+            if !has_time() || self.options > MOST_OPTIONS {
                 return Ok(Ending::Abandoned);
             }
             let pairs = self.core.legal_matches();

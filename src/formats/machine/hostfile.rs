@@ -31,7 +31,9 @@ pub(crate) fn listed(text: String, file: &Path, line: u32) -> Result<Hostfile> {
 
 fn parse(text: &str) -> Result<(Vec<HostLine>, BTreeMap<Rank, usize>)> {
     let (mut lines, mut ranks) = (Vec::new(), BTreeMap::new());
-    let uncommented = text.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or("").trim());
+    let uncommented = text.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or(""));
+    // Files that were joined keep their byte-order marks.
+    let uncommented = uncommented.map(|line| line.trim_start_matches('\u{feff}').trim());
     for source in uncommented.filter(|line| !line.is_empty()) {
         if lines.len() == MAX_RANKS as usize {
             let error = Error::new(format!("the hostfile has over {MAX_RANKS} lines"));
@@ -99,7 +101,11 @@ impl<'t> Line<'t> {
         let whole = self.rest;
         // Open MPI allows `user@host`.
         let name = self.word(&[':']).rsplit('@').next().unwrap_or("");
-        let odd = |letter: char| letter.is_control() || "<>{}\"=,".contains(letter);
+        if name.split_once('[').is_some_and(|(_, range)| range.contains(['-', ','])) {
+            let remedy = "write one name a line, as `scontrol show hostnames` does";
+            return Err(self.refuse(name, "this is a range of hosts".into(), remedy));
+        }
+        let odd = |letter: char| letter.is_control() || "<>{}\"=,;".contains(letter);
         let relative = name.strip_prefix("+n").and_then(|digits| digits.parse().ok());
         let relative = relative.filter(|&nth| in_rankfile && nth < MAX_RELATIVE_NODES);
         let is_name = (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(odd) && !name.starts_with('+');

@@ -29,9 +29,9 @@ const SHARING: [(&str, Sharing); 4] = [
 
 pub(super) fn read(name: &str, text: &str) -> Result<Machine> {
     depth::check(text)?;
-    // Blank lines before `<?xml` are a slip that XML itself does not forgive.
-    let lead = text.len() - text.trim_start().len();
-    let mended = (lead > 0 && text[lead..].starts_with("<?xml")).then(|| text.replacen("<?xml", "<?old", 1));
+    // Blank lines or a title before `<?xml` are a slip that XML itself does not forgive.
+    let is_late = text.find("<?xml ").is_some_and(|start| start > 0);
+    let mended = is_late.then(|| text.replacen("<?xml ", "<?old ", 1));
     let text = mended.as_deref().unwrap_or(text);
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(text, options).map_err(|cause| malformed(text, &cause))?;
