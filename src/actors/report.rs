@@ -60,6 +60,9 @@ impl fmt::Display for Report {
                 write!(out, "after {executions}; `World::replay` repeats it from `failure.witness`")
             }
             None if self.complete => write!(out, "ok after {executions}"),
+            None if let Some(explored) = self.explored.as_ref().filter(|explored| explored.is_too_wide) => {
+                write!(out, "{}. Use fewer ranks", explored.verdict)
+            }
             None => write!(
                 out,
                 "incomplete: the budget ran out after {executions}, which proves nothing. Raise it, or use fewer ranks"

@@ -97,6 +97,7 @@ fn tell(out: &mut dyn Write, args: &Args, explored: &Explored) -> io::Result<()>
     let extent = match (explored.complete, explored.first_fault()) {
         (true, _) => "complete",
         (false, Some(_)) if !args.all => "stopped at the first fault; --all goes on",
+        (false, _) if explored.is_too_wide => "incomplete; use fewer ranks, or name more sources",
         (false, _) => "incomplete; raise --max-executions or --max-time",
     };
     writeln!(out, "searched   {}, {extent}", counted(explored.executions, "execution"))?;

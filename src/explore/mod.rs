@@ -133,6 +133,9 @@ pub struct Explored {
     pub outcomes: Vec<Finding>,
     /// The receives that were seen to have a choice of senders.
     pub races: Vec<Race>,
+    /// It ended at an execution with too many options, which no larger budget would change.
+    #[serde(skip)]
+    pub(crate) is_too_wide: bool,
 }
 
 impl Explored {

@@ -50,6 +50,7 @@ struct Search<'s, 'p> {
     started: Instant,
     executions: u64,
     operations: u64,
+    is_too_wide: bool,
 }
 
 /// What one execution came to.
@@ -76,6 +77,7 @@ impl<'s, 'p> Search<'s, 'p> {
             started: Instant::now(),
             executions: 0,
             operations: 0,
+            is_too_wide: false,
         }
     }
 
@@ -128,7 +130,8 @@ impl<'s, 'p> Search<'s, 'p> {
     fn run(&mut self, mut consider: impl FnMut(&mut Self, Ending, Finding) -> Result<bool>) -> Result<bool> {
         while self.is_within_budget() {
             let Executed { ending, finding, cancelled, met_truncation } = self.execute(false)?;
-            if ending == Ending::Abandoned {
+            self.is_too_wide = ending == Ending::TooWide;
+            if self.is_too_wide || ending == Ending::Abandoned {
                 break;
             }
             self.executions += 1;
@@ -191,7 +194,8 @@ impl Exploration {
         let races = search.lessons.senders.into_iter().filter(|(_, sends)| sends.len() > 1);
         let races = races.map(|(recv, sends)| Race { recv, sends: sends.into_iter().collect() }).collect();
         faults.append(&mut good);
-        Ok(Explored { complete, executions: search.executions, verdict: String::new(), outcomes: faults, races })
+        let Search { executions, is_too_wide, .. } = search;
+        Ok(Explored { complete, executions, verdict: String::new(), outcomes: faults, races, is_too_wide })
     }
 
     /// Whether some run makes the match `first` while `second` has not been made, or `None` if the

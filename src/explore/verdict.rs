@@ -67,6 +67,10 @@ fn side_search(settings: &Exploration, buffering: Buffering, started: Instant) -
 }
 
 fn without_fault(settings: &Exploration, program: &Program<'_>, explored: &Explored) -> String {
+    if explored.is_too_wide {
+        return "incomplete: no fault so far, but the wildcards have more senders than a search can remember"
+            .to_owned();
+    }
     if !explored.complete {
         return format!(
             "incomplete: no fault in {}, but the budget ran out",

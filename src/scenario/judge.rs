@@ -284,6 +284,10 @@ impl<'s> Trial<'s> {
             let why = format!("the budget ran out after {executions}, before an answer\nhelp: raise `max_executions`");
             Verdict::Incomplete(Failure::new(why))
         };
+        if explored.is_too_wide {
+            let why = "the wildcards have more senders than a search can remember\nhelp: use fewer ranks, or `seeds`";
+            return Err(Verdict::Incomplete(Failure::new(why.to_owned())));
+        }
         if !explored.complete {
             return Err(incomplete());
         }

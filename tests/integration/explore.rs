@@ -74,6 +74,13 @@ fn each_outcome_of_a_gather_takes_one_execution() {
 }
 
 #[test]
+#[ignore = "needs 600 MB and half a minute"]
+fn a_search_too_wide_to_remember_does_not_ask_for_a_larger_budget() {
+    let explored = Exploration::new().run(&trace(&gather(6000))).unwrap();
+    assert!(!explored.complete && explored.verdict.contains("more senders than"), "{}", explored.verdict);
+}
+
+#[test]
 fn a_program_with_no_race_is_proved_safe_in_one_execution() {
     let ring = |line: &dyn Fn(usize) -> String| (0..40).map(line).collect::<Vec<_>>();
     let programs = [

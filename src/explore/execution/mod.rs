@@ -26,8 +26,10 @@ pub(super) enum Ending {
     Outcome,
     /// It left something undone that MPI would do, so another execution covers it.
     Redundant,
-    /// The time ran out, or its receives had more options than can be remembered.
+    /// The time ran out.
     Abandoned,
+    /// Its receives had more options than can be remembered.
+    TooWide,
 }
 
 /// The sends that one execution's receives may be offered in all. Each is kept, in about 36 bytes.
@@ -108,7 +110,10 @@ impl<'e, 'o> Execution<'e, 'o> {
             if self.core.stopped().is_some() {
                 return Ok(Ending::Outcome);
             }
-            if !has_time() || self.options > MOST_OPTIONS {
+            if self.options > MOST_OPTIONS {
+                return Ok(Ending::TooWide);
+            }
+            if !has_time() {
                 return Ok(Ending::Abandoned);
             }
             let pairs = self.core.legal_matches();
