@@ -10,7 +10,7 @@ use crate::base::ids::{ANY, OpId, Rank, Tag};
 use crate::engine::Match;
 use crate::matching::{Context, Ordering};
 use crate::policy::{Buffering, Decision, Milestone};
-use crate::protocol::{Event, Lock, Message, Request, Role, Stage, Status};
+use crate::protocol::{Event, Lock, Message, Request, Role, Stage, Status, lock_requests};
 use crate::timing::Observer;
 use crate::trace::{Op, Trace, Until};
 
@@ -41,7 +41,7 @@ pub(crate) struct Choices {
     held: BTreeMap<OpId, Vec<Milestone>>,
     last_restart: Option<OpId>,
     last_match: Option<OpId>,
-    /// The restarts, cancels and graphs' operations that have taken effect.
+    /// The restarts, cancels, requests for locks and graphs' operations that have taken effect.
     begun: FxHashSet<OpId>,
 }
 
@@ -166,15 +166,20 @@ impl Choices {
     /// Keeps back what could have prevented a fault that ends a run at once, and had not begun. It waits
     /// for the match that truncates or, since a wrong epoch has no such moment, for itself.
     fn hold_rivals(&mut self, trace: &Trace, facts: &Facts, status: Status) {
-        self.begun.extend(self.nodes.iter().map(|start| start.op()));
+        self.begun.extend(self.nodes.iter().map(|start| start.op()).chain(self.locks.iter().map(|lock| lock.name)));
+        let mut rivals = Vec::new();
         for rank in 0..trace.ranks() {
             for (name, op) in (0..).map(|index| OpId::new(rank, index)).zip(trace.ops(rank)) {
                 let races = matches!(op, Op::Restart { .. } | Op::Cancel { .. }) || facts.racing.contains_key(&name);
-                if races && !self.begun.contains(&name) {
-                    let fault = self.last_match.filter(|_| status == Status::Truncation);
-                    self.after.entry(name).or_default().push(fault.map_or(Milestone::Began(name), Milestone::Found));
-                }
+                rivals.extend((races && !self.begun.contains(&name)).then_some(name));
             }
+        }
+        if facts.has_exclusive_lock {
+            rivals.extend(lock_requests(trace).filter_map(|mut call| call.find(|name| !self.begun.contains(name))));
+        }
+        let fault = self.last_match.filter(|_| status == Status::Truncation);
+        for name in rivals {
+            self.after.entry(name).or_default().push(fault.map_or(Milestone::Began(name), Milestone::Found));
         }
     }
 

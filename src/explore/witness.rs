@@ -132,6 +132,7 @@ impl Witness {
             gates: self.after.clone(),
             holds: self.held.clone(),
             clock: self.clock.clone(),
+            first_fault: Some(self.status).filter(|status| status.is_abrupt()),
             synchronising: true,
             ..Script::default()
         }

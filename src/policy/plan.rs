@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::{OpId, Rank};
 use crate::base::units::counted;
 use crate::matching::{Incarnation, Pin};
-use crate::protocol::{Answer, Candidate, Event, Message, Obstacle, Policy, Program, Question};
+use crate::protocol::{Answer, Candidate, Event, Message, Obstacle, Policy, Program, Question, Status};
 use crate::trace::{Op, Recorded, Trace};
 
 /// What is left to the seed.
@@ -271,6 +271,10 @@ impl<const CALM: bool> Policy for Plan<'_, CALM> {
 
     fn may_arrive(&mut self, message: &Message) -> bool {
         !self.cancelled.contains(&message.name) && self.missing(self.script.holds.get(&message.name)).is_none()
+    }
+
+    fn may_end_with(&self, status: Status) -> bool {
+        self.script.first_fault.is_none_or(|first| first == status)
     }
 
     fn incarnation(&mut self, _: Rank, life: u32) -> Incarnation {

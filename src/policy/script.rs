@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::base::error::Error;
 use crate::base::ids::{OpId, Rank};
 use crate::matching::Pin;
+use crate::protocol::Status;
 
 /// What a run must do. If it cannot, that is an error.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,6 +33,8 @@ pub(crate) struct Script {
     pub(crate) restarts: Vec<Restart>,
     /// By operation of a Rust actor: the seconds that its clock reads just before.
     pub(crate) clock: BTreeMap<OpId, f64>,
+    /// Of the faults that end a run at once, the kind that comes first.
+    pub(crate) first_fault: Option<Status>,
     /// Collectives only synchronise, as in an exploration, instead of running the machine's algorithms.
     pub(crate) synchronising: bool,
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{Core, Event, Lock, Policy, Task};
-use crate::base::ids::{NULL_RANK, Rank, WindowId};
+use crate::base::ids::{NULL_RANK, OpId, Rank, WindowId};
 use crate::trace::{EpochKind, Op, Trace};
 
 #[derive(Default)]
@@ -21,20 +21,43 @@ struct Queue {
     waiting: VecDeque<(Lock, Task)>,
 }
 
+fn locked_exclusively(trace: &Trace) -> BTreeSet<(WindowId, Rank)> {
+    let mut found = BTreeSet::new();
+    for block in &trace.blocks {
+        for op in &block.ops {
+            if let Op::Epoch { kind: EpochKind::Lock { exclusive: true }, window, targets } = *op {
+                found.extend(block.lists[targets.range()].iter().map(|&target| (window, target)));
+            }
+        }
+    }
+    found
+}
+
+/// The names of the requests that `call` makes of so many targets, in order. The origin's messages
+/// take two parts for each target, and then each target takes three.
+pub(super) fn request_names(call: OpId, targets: usize) -> impl Iterator<Item = OpId> {
+    let targets = targets as u32;
+    (0..targets).map(move |position| call.with_part(2 * targets + 3 * position + 1))
+}
+
+/// Each call in the trace that takes locks, as the names of its requests.
+pub(crate) fn lock_requests(trace: &Trace) -> impl Iterator<Item = impl Iterator<Item = OpId>> {
+    let mut contested: BTreeMap<WindowId, usize> = BTreeMap::new();
+    locked_exclusively(trace).iter().filter(|(_, target)| *target != NULL_RANK).for_each(|&(window, _)| {
+        *contested.entry(window).or_default() += 1;
+    });
+    let calls = (0..trace.ranks()).flat_map(|rank| (0..).map(move |index| OpId::new(rank, index)).zip(trace.ops(rank)));
+    calls.filter_map(move |(call, op)| match *op {
+        Op::Epoch { kind: EpochKind::Lock { .. }, .. } => Some(request_names(call, 1)),
+        Op::Epoch { kind: EpochKind::LockAll, window, .. } => Some(request_names(call, *contested.get(&window)?)),
+        _ => None,
+    })
+}
+
 impl Locks {
     /// The targets of a window that some rank locks exclusively at some time.
     pub(super) fn contested(&mut self, trace: &Trace, window: WindowId) -> Vec<Rank> {
-        let exclusive = self.exclusive.get_or_insert_with(|| {
-            let mut found = BTreeSet::new();
-            for block in &trace.blocks {
-                for op in &block.ops {
-                    if let Op::Epoch { kind: EpochKind::Lock { exclusive: true }, window, targets } = *op {
-                        found.extend(block.lists[targets.range()].iter().map(|&target| (window, target)));
-                    }
-                }
-            }
-            found
-        });
+        let exclusive = self.exclusive.get_or_insert_with(|| locked_exclusively(trace));
         exclusive.range((window, 0)..(window, NULL_RANK)).map(|&(_, target)| target).collect()
     }
 

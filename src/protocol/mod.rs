@@ -33,6 +33,7 @@ use std::collections::{BTreeMap, VecDeque};
 use rustc_hash::FxHashMap;
 
 pub(crate) use event::{Event, Lock, Stop};
+pub(crate) use locks::lock_requests;
 pub(crate) use policy::{Answer, Candidate, Obstacle, Policy, Question};
 pub(crate) use program::{Actors, Program, Thought};
 use records::Waiter;
@@ -171,6 +172,8 @@ pub(crate) struct Core<'p, P> {
     windows: onesided::Windows,
     restarts: restart::Restarts,
     stop: Option<Stop>,
+    /// The first fault that the policy did not let end the run.
+    put_off: Option<Stop>,
 }
 
 impl<'p, P: Policy> Core<'p, P> {
@@ -213,6 +216,7 @@ impl<'p, P: Policy> Core<'p, P> {
             windows: onesided::Windows::default(),
             restarts: restart::Restarts::default(),
             stop: None,
+            put_off: None,
             program,
             setup,
             policy,
@@ -348,7 +352,8 @@ impl<'p, P: Policy> Core<'p, P> {
     }
 
     fn halt(&mut self, stop: Stop) -> Step {
-        self.stop.get_or_insert(stop);
+        let kept = if self.policy.may_end_with(stop.status()) { &mut self.stop } else { &mut self.put_off };
+        kept.get_or_insert(stop);
         Step::Idle
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::locks::Locks;
+use super::locks::{Locks, request_names};
 use super::records::{Fate, Parcel};
 use super::script::Job;
 use super::sequence::FIRST;
@@ -283,11 +283,9 @@ impl<P: Policy> Core<'_, P> {
         action: fn(Lock) -> Action,
     ) -> Vec<Action> {
         let mut own = Vec::new();
-        for (position, &target) in (0..).zip(targets) {
+        for (request, &target) in request_names(name, targets.len()).zip(targets) {
             let tag = self.windows.origin(name.rank, window).new_tag();
-            // The origin's messages take two parts for each target, and then each target takes three.
-            let part = 2 * targets.len() as u32 + 3 * position + 1;
-            let lock = Lock { name: name.with_part(part), window, target, exclusive };
+            let lock = Lock { name: request, window, target, exclusive };
             let serve =
                 [recv(name.rank, tag), Action::Settle, action(lock), Action::Settle, send(name.rank, tag + 1, 0)];
             self.spawn(target, lock.name, Context::of(Traffic::OneSided(window)), None, errand(serve));

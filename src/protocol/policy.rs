@@ -2,7 +2,7 @@
 //!
 //! Choices are keyed by operation name. An operation runs once, so its name is its occurrence too.
 
-use super::{Message, Program};
+use super::{Message, Program, Status};
 use crate::base::error::Result;
 use crate::base::ids::{OpId, Rank, Slot};
 use crate::matching::{Incarnation, Pin};
@@ -32,6 +32,12 @@ pub(crate) trait Policy {
 
     /// Whether an envelope may enter its mailbox. Asked like [`Policy::may_begin`].
     fn may_arrive(&mut self, message: &Message) -> bool;
+
+    /// Whether a fault of this kind ends the run at once. If not, it only stops what waits for its
+    /// operation, and ends the run when nothing else can happen.
+    fn may_end_with(&self, _: Status) -> bool {
+        true
+    }
 
     /// The incarnation that `rank` takes at its `life`-th restart. With `life` 0, that of every rank at first.
     fn incarnation(&mut self, rank: Rank, life: u32) -> Incarnation;

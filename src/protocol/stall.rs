@@ -31,6 +31,13 @@ pub enum Status {
     Failed,
 }
 
+impl Status {
+    /// Whether it is a fault that ends a run at once.
+    pub(crate) fn is_abrupt(self) -> bool {
+        matches!(self, Self::Truncation | Self::Epoch | Self::Failed)
+    }
+}
+
 impl fmt::Display for Status {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
@@ -154,8 +161,9 @@ impl<P: Policy> Core<'_, P> {
         } else if let Some(&(_, op)) = self.gated.first() {
             self.policy.waive(Obstacle::Gate(op))?;
             return Ok(self.reconsider());
-        } else {
-            return Ok(self.rouse_spinners());
+        } else if !self.rouse_spinners() {
+            self.stop = self.put_off;
+            return Ok(false);
         }
         Ok(true)
     }
@@ -184,9 +192,7 @@ impl<P: Policy> Core<'_, P> {
     /// How the run has ended, once nothing more can happen.
     pub(crate) fn status(&self) -> Status {
         match self.stop {
-            Some(Stop::Truncation { .. }) => Status::Truncation,
-            Some(Stop::Epoch { .. }) => Status::Epoch,
-            Some(Stop::Failed(_)) => Status::Failed,
+            Some(stop) => stop.status(),
             None if self.ranks.iter().any(|state| state.phase != ENDED) => Status::Deadlock,
             None if self.messages.is_empty() && self.requests.is_empty() => Status::Ok,
             None if !self.messages.is_empty() || self.requests.iter().any(|(_, it)| awaits_message(it)) => {
@@ -218,6 +224,16 @@ impl<P: Policy> Core<'_, P> {
             stale: self.restarts.stale.clone(),
             restarts: self.restarts.latest.values().map(|&(_, op)| op).collect(),
             locks: self.windows.locks.queuing().collect(),
+        }
+    }
+}
+
+impl Stop {
+    pub(super) fn status(&self) -> Status {
+        match self {
+            Self::Truncation { .. } => Status::Truncation,
+            Self::Epoch { .. } => Status::Epoch,
+            Self::Failed(_) => Status::Failed,
         }
     }
 }

@@ -1,7 +1,11 @@
 //! One-sided operations and their epochs.
 
+use std::collections::BTreeSet;
+
 use mpisim::Exploration;
-use mpisim::Status::{Deadlock, Epoch, Ok};
+use mpisim::Status::{Deadlock, Epoch, Ok, Truncation};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 use crate::common::Scratch;
 use crate::lines::{assert_ends, on_each_model, outcomes, text, trace};
@@ -99,6 +103,50 @@ fn explore_finds_the_order_of_locks_that_deadlocks() {
     let explored = Exploration::new().run(&trace(&ranks)).unwrap();
     let fault = explored.first_fault().unwrap().fault.as_ref().unwrap().to_string();
     assert!(fault.contains("cycle: 1 -> 2 -> 1") && fault.contains("queues behind the lock that 1:0"), "{fault}");
+}
+
+#[test]
+fn a_fault_replays_although_a_rival_for_its_lock_had_not_asked() {
+    let rival = locked(true, "recv from=1");
+    let unclosed = [&*rival, "compute seconds=1; lock win=w target=0"];
+    assert_eq!(outcomes(&trace(&unclosed), Exploration::new()), ["deadlock", "epoch"]);
+    for take in ["lock win=w target=0", "lock_all win=w"] {
+        let first = format!("compute seconds=1; {take}; isend to=0 bytes=8 req=1; recv from=0 bytes=1");
+        assert_eq!(outcomes(&trace(&[first, rival.clone()]), Exploration::new()), ["deadlock", "truncation"]);
+    }
+}
+
+#[test]
+fn a_witness_reaches_its_own_fault_although_another_is_sooner() {
+    let truncates = "isend to=0 bytes=8 req=1; recv from=0 bytes=1";
+    let slow_truncation = [&*format!("compute seconds=1; {truncates}"), "unlock win=w target=0"];
+    assert_ends(&slow_truncation, Epoch, "");
+    assert_eq!(outcomes(&trace(&slow_truncation), Exploration::new()), ["epoch", "truncation"]);
+    let slow_epoch = [truncates, "compute seconds=1; unlock win=w target=0"];
+    assert_ends(&slow_epoch, Truncation, "0:0>0:1");
+    assert_eq!(outcomes(&trace(&slow_epoch), Exploration::new()), ["epoch", "truncation"]);
+}
+
+#[test]
+fn every_fault_of_a_program_that_misuses_locks_replays() {
+    let mut seen = BTreeSet::new();
+    for seed in 0..300 {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut line = || match (rng.random_range(0..10), rng.random_range(0..3)) {
+            (0..3, peer) => format!("lock win=w target={} exclusive={}", peer / 2, rng.random_bool(0.7)),
+            (3, peer) => format!("unlock win=w target={}", peer / 2),
+            (4, _) => "lock_all win=w".to_owned(),
+            (5, seconds) => format!("compute seconds={seconds}"),
+            (6 | 7, peer) => format!("send to={peer} bytes=8"),
+            (8, _) => "recv from=any bytes=1".to_owned(),
+            (_, peer) => format!("recv from={peer}"),
+        };
+        let ranks = [(); 3].map(|()| [(); 3].map(|()| line()).join("; "));
+        println!("{ranks:?}");
+        let found = outcomes(&trace(&ranks), Exploration::new());
+        seen.extend(found.iter().filter_map(|outcome| outcome.split(' ').next()).map(str::to_owned));
+    }
+    assert!(["deadlock", "epoch", "truncation"].iter().all(|&status| seen.contains(status)), "{seen:?}");
 }
 
 #[test]
