@@ -39,9 +39,11 @@ pub(crate) struct Choices {
     probes: FxHashMap<OpId, Vec<Milestone>>,
     after: BTreeMap<OpId, Vec<Milestone>>,
     held: BTreeMap<OpId, Vec<Milestone>>,
+    /// The restarts, and all that has happened to one-sided calls and their messages, in order.
+    one_sided: Vec<Milestone>,
     last_restart: Option<OpId>,
     last_match: Option<OpId>,
-    /// The restarts, cancels, requests for locks and graphs' operations that have taken effect.
+    /// The restarts, cancels and graphs' operations that have taken effect.
     begun: FxHashSet<OpId>,
 }
 
@@ -55,6 +57,10 @@ impl Choices {
         !message.envelope.context.is_collective()
     }
 
+    fn is_one_sided(message: &Message) -> bool {
+        Self::can_go_stale(message) && !message.envelope.context.is_point_to_point()
+    }
+
     fn sent(&mut self, message: &Message, buffered: bool) {
         let (name, source) = (message.name, message.envelope.source);
         if message.envelope.context.is_point_to_point() {
@@ -63,6 +69,7 @@ impl Choices {
             self.held_back |= !buffered && message.may_be_buffered();
         }
         self.nodes.extend(message.owner().is_node().then_some(Milestone::Sent(name)));
+        self.one_sided.extend(Self::is_one_sided(message).then_some(Milestone::Sent(name)));
         if Self::can_go_stale(message) && source != message.to {
             self.since_restart.entry(message.to).or_default().push(Milestone::Sent(name));
             if let Some((restart, senders)) = self.restarts.get_mut(&message.to)
@@ -87,6 +94,7 @@ impl Choices {
         if matches!(trace.op(name), Some(Op::Probe { blocking: false, .. })) {
             self.results.insert(name, Decision::Succeeds(true));
         }
+        self.one_sided.extend(Self::is_one_sided(message).then_some(Milestone::Matched(message.name)));
         if Self::can_go_stale(message) {
             for rank in BTreeSet::from([message.envelope.source, message.to]) {
                 self.since_restart.entry(rank).or_default().push(Milestone::Found(name));
@@ -118,9 +126,17 @@ impl Choices {
         witness.results = std::mem::take(&mut self.results).into_iter().filter(|&(op, _)| matters(op)).collect();
         self.pin(&mut witness, is_live || ordering != Ordering::Mpi);
         self.order_races(&facts);
-        if matches!(status, Status::Truncation | Status::Epoch) && !is_live {
-            self.hold_rivals(trace, &facts, status);
+        let is_cut_short = status.is_abrupt() && !is_live;
+        let restarts_meet_epochs = facts.has_epochs && self.last_restart.is_some();
+        if restarts_meet_epochs {
+            self.order_restarts(trace);
         }
+        let mut rivals = if is_cut_short { self.unbegun_rivals(trace, &facts) } else { Vec::new() };
+        if facts.has_exclusive_lock && (is_cut_short || restarts_meet_epochs) {
+            let asked: FxHashSet<OpId> = self.locks.iter().map(|lock| lock.name).collect();
+            rivals.extend(lock_requests(trace).filter_map(|mut call| call.find(|name| !asked.contains(name))));
+        }
+        self.hold(rivals, status);
         match self.explored {
             Some(Buffering::Infinite) => witness.buffering = Buffering::Infinite,
             None if !self.held_back && !self.buffered.is_empty() => witness.buffering = Buffering::Infinite,
@@ -163,10 +179,9 @@ impl Choices {
         witness.unmatched.sort_unstable();
     }
 
-    /// Keeps back what could have prevented a fault that ends a run at once, and had not begun. It waits
-    /// for the match that truncates or, since a wrong epoch has no such moment, for itself.
-    fn hold_rivals(&mut self, trace: &Trace, facts: &Facts, status: Status) {
-        self.begun.extend(self.nodes.iter().map(|start| start.op()).chain(self.locks.iter().map(|lock| lock.name)));
+    /// What could have prevented a fault that ends a run at once, and had not begun.
+    fn unbegun_rivals(&mut self, trace: &Trace, facts: &Facts) -> Vec<OpId> {
+        self.begun.extend(self.nodes.iter().map(|start| start.op()));
         let mut rivals = Vec::new();
         for rank in 0..trace.ranks() {
             for (name, op) in (0..).map(|index| OpId::new(rank, index)).zip(trace.ops(rank)) {
@@ -174,12 +189,34 @@ impl Choices {
                 rivals.extend((races && !self.begun.contains(&name)).then_some(name));
             }
         }
-        if facts.has_exclusive_lock {
-            rivals.extend(lock_requests(trace).filter_map(|mut call| call.find(|name| !self.begun.contains(name))));
-        }
+        rivals
+    }
+
+    /// Keeps each from beginning. It waits for the match that truncates or, with no such moment, for itself.
+    fn hold(&mut self, rivals: Vec<OpId>, status: Status) {
         let fault = self.last_match.filter(|_| status == Status::Truncation);
         for name in rivals {
             self.after.entry(name).or_default().push(fault.map_or(Milestone::Began(name), Milestone::Found));
+        }
+    }
+
+    /// Fixes on which side of each restart all one-sided work falls. That work runs in the background,
+    /// so no rank's own order does.
+    fn order_restarts(&mut self, trace: &Trace) {
+        let (mut last, mut since) = (None, Vec::new());
+        for &milestone in &self.one_sided {
+            match milestone {
+                Milestone::Began(name) if matches!(trace.op(name), Some(Op::Restart { .. })) => {
+                    if !since.is_empty() {
+                        self.after.entry(name).or_default().append(&mut since);
+                    }
+                    last = Some(milestone);
+                }
+                Milestone::Began(name) if let Some(last) = last => self.after.entry(name).or_default().push(last),
+                Milestone::Matched(name) if let Some(last) = last => self.held.entry(name).or_default().push(last),
+                _ => {}
+            }
+            since.push(milestone);
         }
     }
 
@@ -207,7 +244,12 @@ impl Observer for Choices {
             Event::Buffered(op) => _ = self.buffered.insert(op),
             Event::Began(name) => match trace.op(name) {
                 Some(Op::Collective { .. }) => self.held_back = true,
-                Some(Op::Restart { .. } | Op::Cancel { .. }) => _ = self.begun.insert(name),
+                Some(Op::Cancel { .. }) => _ = self.begun.insert(name),
+                Some(Op::Restart { .. }) => {
+                    self.begun.insert(name);
+                    self.one_sided.push(Milestone::Began(name));
+                }
+                Some(Op::Epoch { .. } | Op::Access { .. }) => self.one_sided.push(Milestone::Began(name)),
                 _ => {}
             },
             // On a machine, a collective that is complete may have left early.

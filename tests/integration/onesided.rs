@@ -128,17 +128,36 @@ fn a_witness_reaches_its_own_fault_although_another_is_sooner() {
 }
 
 #[test]
+fn a_witness_says_whether_a_lock_was_asked_for_before_its_target_restarted() {
+    let found = outcomes(&trace(&["restart", "compute seconds=1; lock win=w target=0"]), Exploration::new());
+    assert_eq!(found, ["deadlock", "epoch"]);
+    let found = outcomes(
+        &trace(&["compute seconds=1; restart; restart", &locked(true, "flush_all win=w; lock_all win=w")]),
+        Exploration::new(),
+    );
+    assert_eq!(found, ["deadlock", "epoch"]);
+}
+
+#[test]
 fn every_fault_of_a_program_that_misuses_locks_replays() {
     let mut seen = BTreeSet::new();
     for seed in 0..300 {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let mut line = || match (rng.random_range(0..10), rng.random_range(0..3)) {
+        let mut line = || match (rng.random_range(0..19), rng.random_range(0..3)) {
             (0..3, peer) => format!("lock win=w target={} exclusive={}", peer / 2, rng.random_bool(0.7)),
             (3, peer) => format!("unlock win=w target={}", peer / 2),
             (4, _) => "lock_all win=w".to_owned(),
             (5, seconds) => format!("compute seconds={seconds}"),
             (6 | 7, peer) => format!("send to={peer} bytes=8"),
             (8, _) => "recv from=any bytes=1".to_owned(),
+            (9 | 10, _) => "restart".to_owned(),
+            (11, _) => "fence win=w".to_owned(),
+            (12, peer) => format!("put win=w target={peer} bytes=8"),
+            (13, _) => "unlock_all win=w".to_owned(),
+            (14, _) => "barrier".to_owned(),
+            (15, _) => "irecv from=any bytes=1 req=1; cancel req=1; wait req=1".to_owned(),
+            (16, _) => "mprobe from=any message=1; mrecv message=1 bytes=1".to_owned(),
+            (17, peer) => format!("send to={peer} bytes=8 mode=buffered"),
             (_, peer) => format!("recv from={peer}"),
         };
         let ranks = [(); 3].map(|()| [(); 3].map(|()| line()).join("; "));
