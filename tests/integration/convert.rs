@@ -173,3 +173,11 @@ fn what_could_not_be_read_again_is_not_written() {
     largest("reduce_scatter").mpisim("convert a.jsonl -o b.txt").exits(2).says("bytes in all");
     largest("gather").mpisim("convert a.jsonl -o b.goal").exits(2).says("bytes at once");
 }
+
+#[test]
+fn a_receive_with_room_for_more_than_any_message_is_written_as_unlimited() {
+    let scratch = Scratch::new();
+    scratch.write("a.txt", "0 init\n0 send 1 0 8 1\n1 init\n1 recv 0 0 429496729599949 1\n");
+    scratch.mpisim("convert a.txt -o b.jsonl").exits(0);
+    scratch.mpisim("run b.jsonl").exits(0);
+}

@@ -6,6 +6,7 @@ use super::requests::Key;
 use super::{ANY_SOURCE_CODE, ANY_TAG_CODE, NULL_CODE, UNNAMED, UNNAMED_CODE};
 use crate::base::error::Result;
 use crate::base::ids::{ANY, BLOCKING, NULL_RANK, Rank, Slot, Tag, WORLD};
+use crate::base::limits::MAX_MESSAGE_BYTES;
 use crate::trace::{Mode, Op, Requests, UNLIMITED, Until};
 
 /// Stands for the source in the name of a persistent receive, which SimGrid does not write.
@@ -231,8 +232,10 @@ impl Parser<'_> {
     }
 }
 
-/// A receive has room for anything if its count, or the size of its datatype, is not known.
+/// A receive has room for anything if its count, or the size of its datatype, is not known, or if no
+/// message can be larger.
 #[inline(always)]
 fn capacity(count: i64, element: u64) -> u64 {
-    if count < 0 || element == 0 { UNLIMITED } else { (count as u64).saturating_mul(element) }
+    let bytes = (count as u64).saturating_mul(element);
+    if count < 0 || element == 0 || bytes > MAX_MESSAGE_BYTES { UNLIMITED } else { bytes }
 }
