@@ -147,7 +147,7 @@ impl Choices {
     }
 
     /// Pins the receives that could get something else: those that accept another source's message
-    /// which no earlier receive took.
+    /// which no earlier receive took. In a run that was cut short, that message may be unsent.
     fn pin(&self, witness: &mut Witness, probes_matter: bool) {
         // For each mailbox and tag, and for any tag, up to two of the sources that are left.
         let mut left: FxHashMap<(Rank, Context, Tag), [Rank; 2]> = FxHashMap::default();
@@ -164,7 +164,8 @@ impl Choices {
             taken.into_iter().for_each(|message| note(&mut left, message));
             let races = pattern.source == ANY
                 && (receive.role != Role::Probe || probes_matter)
-                && left.get(&(rank, pattern.context, pattern.tag)).is_some_and(|sources| sources[0] != sources[1]);
+                && (witness.status.is_abrupt()
+                    || left.get(&(rank, pattern.context, pattern.tag)).is_some_and(|sources| sources[0] != sources[1]));
             let is_exposed = witness.ordering != Ordering::Mpi || self.disrupted.contains(&rank);
             match taken {
                 Some(message) if races || is_exposed => {

@@ -175,6 +175,8 @@ fn a_truncation_replays_although_its_rival_had_not_begun() {
     let schedule =
         "num_ranks 1\nrank 0 {\na: calc 100000\nb: recv 0b from 0\nsend 1b to 0\nrecv 1b from 0\nb requires a\n}";
     assert!(outcomes(&Trace::parse(schedule).unwrap(), Exploration::new()).contains(&"truncation".to_owned()));
+    let wildcard = ["irecv from=any bytes=8 req=1; compute seconds=1; send to=0 bytes=9", "send to=0 bytes=8"];
+    assert_eq!(all(&wildcard), ["deadlock 1:0>0:0", "truncation", "unmatched 1:0>0:0"]);
     let restarts = ["send to=1 bytes=8 mode=buffered; restart", "compute seconds=1; recv from=0 bytes=1"];
     assert_eq!(all(&restarts), ["deadlock", "truncation"]);
 }
