@@ -8,6 +8,11 @@ use super::limits::MAX_QUANTITY;
 
 pub(crate) const NS_PER_SECOND: f64 = 1e9;
 
+/// A trace's duration in seconds, to be written. Rounding does not take it past what can be read.
+pub(crate) fn written_seconds(ns: f64) -> f64 {
+    (ns / NS_PER_SECOND).min(MAX_QUANTITY)
+}
+
 /// A kind of quantity, which decides the units that it takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dimension {

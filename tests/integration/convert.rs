@@ -181,3 +181,12 @@ fn a_receive_with_room_for_more_than_any_message_is_written_as_unlimited() {
     scratch.mpisim("convert a.txt -o b.jsonl").exits(0);
     scratch.mpisim("run b.jsonl").exits(0);
 }
+
+#[test]
+fn the_longest_duration_is_written_so_that_it_can_be_read() {
+    let scratch = native(1, &[r#"{"rank":0,"op":"sleep","seconds":1e30}"#]);
+    for output in ["b.jsonl", "b.txt"] {
+        scratch.mpisim(&format!("convert a.jsonl -o {output}")).exits(0);
+        scratch.mpisim(&format!("run {output}")).exits(0);
+    }
+}

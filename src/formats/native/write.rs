@@ -13,7 +13,7 @@ use super::line::{Bytes, Line, LineTag, Matched, Peer, PeerWord, SendMode, TagWo
 use super::numbers::Numbers;
 use super::sequence;
 use crate::base::ids::{ANY, BLOCKING, CommId, NULL_RANK, OpId, Rank, Tag, WORLD, WindowId};
-use crate::base::units::NS_PER_SECOND;
+use crate::base::units::written_seconds;
 use crate::formats::flat;
 use crate::trace::{
     Block, CollectiveKind, Comm, EpochKind, Mode, Op, Recorded, Requests, Trace, UNLIMITED, Until, Window, Work,
@@ -120,7 +120,7 @@ impl<'t, 'o> Writer<'t, 'o> {
             Op::Nothing => {}
             Op::Work(Work::Flops(flops)) => line.flops = Some(flops),
             Op::Work(Work::Time(time) | Work::Sleep(time)) | Op::Restart { downtime: time } => {
-                line.seconds = Some(time / NS_PER_SECOND);
+                line.seconds = Some(written_seconds(time));
                 if matches!(op, Op::Restart { .. }) {
                     self.numbers.end_all();
                 }

@@ -11,7 +11,7 @@ use super::requests::Key;
 use super::{ANY_SOURCE_CODE, ANY_TAG_CODE};
 use crate::base::ids::{ANY, Rank};
 use crate::base::limits::MAX_MESSAGE_BYTES;
-use crate::base::units::NS_PER_SECOND;
+use crate::base::units::written_seconds;
 use crate::collectives::Call;
 use crate::formats::flat::{Flat, Message, Step, Target};
 use crate::trace::CollectiveKind::*;
@@ -118,7 +118,7 @@ impl Writer<'_> {
         }
         match work {
             Work::Flops(flops) => writeln!(self.out, "{} compute {flops}", self.rank),
-            Work::Time(ns) | Work::Sleep(ns) => writeln!(self.out, "{} sleep {}", self.rank, ns / NS_PER_SECOND),
+            Work::Time(ns) | Work::Sleep(ns) => writeln!(self.out, "{} sleep {}", self.rank, written_seconds(ns)),
         }
     }
 
