@@ -35,8 +35,6 @@ pub struct Simulation {
     pub(crate) script: Arc<Script>,
     /// What the script is for, unless that is known to be what will run.
     pub(crate) made_for: Option<Origin>,
-    /// How the witness that is replayed says that the run ends.
-    pub(crate) witnessed: Option<Status>,
     pub(crate) check: bool,
     pub(crate) keeps_matches: bool,
     pub(crate) follows_recording: bool,
@@ -50,7 +48,6 @@ impl Default for Simulation {
             chance: Chance::default(),
             script: Arc::default(),
             made_for: None,
-            witnessed: None,
             check: false,
             keeps_matches: false,
             follows_recording: true,
@@ -167,7 +164,7 @@ impl Simulation {
                 fault.blame_buffering();
             }
         }
-        if let Some(status) = self.witnessed.filter(|&status| status != outcome.status) {
+        if let Some(status) = self.script.witnessed.filter(|&status| status != outcome.status) {
             outcome.notes.push(format!("the witness leads to `{status}`, and this run does not: was it edited?"));
         }
         if outcome.status == Status::Ok && trace.jobs.len() > 1 && matches!(placed, Placed::LogGops(_)) {

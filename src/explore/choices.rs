@@ -183,14 +183,10 @@ impl Choices {
     /// What could have prevented a fault that ends a run at once, and had not begun.
     fn unbegun_rivals(&mut self, trace: &Trace, facts: &Facts) -> Vec<OpId> {
         self.begun.extend(self.nodes.iter().map(|start| start.op()));
-        let mut rivals = Vec::new();
-        for rank in 0..trace.ranks() {
-            for (name, op) in (0..).map(|index| OpId::new(rank, index)).zip(trace.ops(rank)) {
-                let races = matches!(op, Op::Restart { .. } | Op::Cancel { .. }) || facts.racing.contains_key(&name);
-                rivals.extend((races && !self.begun.contains(&name)).then_some(name));
-            }
-        }
-        rivals
+        let races = |(name, op): &(OpId, &Op)| {
+            matches!(op, Op::Restart { .. } | Op::Cancel { .. }) || facts.racing.contains_key(name)
+        };
+        trace.named_ops().filter(races).map(|(name, _)| name).filter(|name| !self.begun.contains(name)).collect()
     }
 
     /// Keeps each from beginning. It waits for the match that truncates or, with no such moment, for itself.

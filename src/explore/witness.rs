@@ -132,7 +132,7 @@ impl Witness {
             gates: self.after.clone(),
             holds: self.held.clone(),
             clock: self.clock.clone(),
-            first_fault: Some(self.status).filter(|status| status.is_abrupt()),
+            witnessed: Some(self.status),
             synchronising: true,
             ..Script::default()
         }
@@ -173,6 +173,6 @@ impl Simulation {
     /// As `replay`, for a witness that has been checked against the trace, so that no run hashes it again.
     pub(crate) fn follow(self, witness: &Witness) -> Self {
         let fixed = self.ordering(witness.ordering).buffering(witness.buffering).follow_recording(false);
-        Self { script: Arc::new(witness.script()), made_for: None, witnessed: Some(witness.status), ..fixed }
+        Self { script: Arc::new(witness.script()), made_for: None, ..fixed }
     }
 }

@@ -274,7 +274,7 @@ impl<const CALM: bool> Policy for Plan<'_, CALM> {
     }
 
     fn may_end_with(&self, status: Status) -> bool {
-        self.script.first_fault.is_none_or(|first| first == status)
+        self.script.witnessed.is_none_or(|witnessed| !witnessed.is_abrupt() || witnessed == status)
     }
 
     fn incarnation(&mut self, _: Rank, life: u32) -> Incarnation {

@@ -33,8 +33,8 @@ pub(crate) struct Script {
     pub(crate) restarts: Vec<Restart>,
     /// By operation of a Rust actor: the seconds that its clock reads just before.
     pub(crate) clock: BTreeMap<OpId, f64>,
-    /// Of the faults that end a run at once, the kind that comes first.
-    pub(crate) first_fault: Option<Status>,
+    /// How a witness says that the run ends. If by an abrupt fault, none of another kind ends it sooner.
+    pub(crate) witnessed: Option<Status>,
     /// Collectives only synchronise, as in an exploration, instead of running the machine's algorithms.
     pub(crate) synchronising: bool,
 }

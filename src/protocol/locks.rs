@@ -42,14 +42,12 @@ pub(super) fn request_names(call: OpId, targets: usize) -> impl Iterator<Item = 
 
 /// Each call in the trace that takes locks, as the names of its requests.
 pub(crate) fn lock_requests(trace: &Trace) -> impl Iterator<Item = impl Iterator<Item = OpId>> {
-    let mut contested: BTreeMap<WindowId, usize> = BTreeMap::new();
-    locked_exclusively(trace).iter().filter(|(_, target)| *target != NULL_RANK).for_each(|&(window, _)| {
-        *contested.entry(window).or_default() += 1;
-    });
-    let calls = (0..trace.ranks()).flat_map(|rank| (0..).map(move |index| OpId::new(rank, index)).zip(trace.ops(rank)));
-    calls.filter_map(move |(call, op)| match *op {
+    let mut locks = Locks::default();
+    trace.named_ops().filter_map(move |(call, op)| match *op {
         Op::Epoch { kind: EpochKind::Lock { .. }, .. } => Some(request_names(call, 1)),
-        Op::Epoch { kind: EpochKind::LockAll, window, .. } => Some(request_names(call, *contested.get(&window)?)),
+        Op::Epoch { kind: EpochKind::LockAll, window, .. } => {
+            Some(request_names(call, locks.contested(trace, window).len()))
+        }
         _ => None,
     })
 }

@@ -175,6 +175,11 @@ impl Trace {
         &self.blocks[block as usize].ops[start as usize..][..len as usize]
     }
 
+    /// Every operation with its name, rank by rank.
+    pub(crate) fn named_ops(&self) -> impl Iterator<Item = (OpId, &Op)> {
+        (0..self.ranks()).flat_map(|rank| (0..).map(move |index| OpId::new(rank, index)).zip(self.ops(rank)))
+    }
+
     /// The dependencies among a rank's operations, unless it runs them in sequence.
     #[inline]
     pub(crate) fn graph(&self, rank: Rank) -> Option<&Graph> {
