@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::Rank;
 use crate::base::limits::MAX_RANKS;
 
-pub(super) const VERSION: [u8; 8] = *b"mpisim02";
+pub(super) const VERSION: [u8; 8] = *b"mpisim03";
 pub(super) const NODE_BYTES: usize = 256;
 
 /// The first bytes of the entries that are not events.
@@ -17,6 +17,11 @@ pub(super) const NAME: u8 = 1;
 pub(super) const PHRASE: u8 = 2;
 pub(super) const LONG_TIME: u8 = 3;
 pub(super) const MISS: u8 = 4;
+
+/// An event's fields are its slot, its ticks, and what it says of a return.
+pub(super) const SLOT_BITS: u32 = 11;
+pub(super) const TICK_BITS: u32 = 11;
+pub(super) const IS_RETURN: u32 = 1023;
 
 /// What came of a call. A spool states only `FAILED` and `REPEATED`: its entries show the others.
 pub(super) const RETURNED: u8 = 2;
@@ -122,29 +127,47 @@ pub(super) struct Spool {
     /// The ticks of all the events so far.
     ticks: u64,
     calls: Vec<Call>,
-    /// The phrase in each slot.
-    slots: Vec<Vec<u64>>,
+    slots: Vec<Slot>,
     /// A rank that is still running may write on, but its next event would pass for a call's start.
     ended: bool,
+}
+
+#[derive(Clone, Default)]
+struct Slot {
+    phrase: Vec<u64>,
+    /// The slot of the last return from a call that started with this one.
+    followed_by: usize,
 }
 
 /// The clock that a rank read.
 struct Clock {
     nanoseconds_per_tick: f64,
     /// What reading it adds to every gap between calls.
-    reading_ticks: u64,
+    reading_ticks: f64,
 }
 
 impl Clock {
     fn nanoseconds(&self, ticks: u64) -> u64 {
         (ticks as f64 * self.nanoseconds_per_tick).round() as u64
     }
+
+    /// The program's own part of a gap.
+    fn work(&self, ticks: u64) -> u64 {
+        ((ticks as f64 - self.reading_ticks) * self.nanoseconds_per_tick).round() as u64
+    }
 }
 
-/// Half of a call.
 enum Event {
-    /// A start or a return: the first number of its phrase, the others, and its ticks.
-    Timed(u64, Vec<u64>, u64),
+    /// `inside` is the ticks in the call, if it returned as the last with that slot did.
+    Start {
+        slot: usize,
+        gap: u64,
+        inside: Option<u64>,
+    },
+    Return {
+        slot: usize,
+        inside: u64,
+    },
     Miss {
         flags: u8,
         working: u64,
@@ -164,7 +187,7 @@ impl Spool {
     fn read_header(path: &Path) -> io::Result<Option<Self>> {
         let mut source = BufReader::with_capacity(1 << 16, File::open(path)?);
         let version = word(&mut source)?.to_ne_bytes();
-        let [rank, ranks, trouble, tick, reading_ticks] = words(&mut source)?;
+        let [rank, ranks, trouble, tick, reading] = words(&mut source)?;
         let mut node = [0; NODE_BYTES];
         source.read_exact(&mut node)?;
         if version == [0; 8] {
@@ -180,14 +203,14 @@ impl Spool {
         };
         let node = String::from_utf8_lossy(&node).trim_end_matches('\0').to_owned();
         let header = Header { rank: rank as Rank, ranks: ranks as u32, trouble, node };
-        let clock = Clock { nanoseconds_per_tick: f64::from_bits(tick), reading_ticks };
+        let clock = Clock { nanoseconds_per_tick: f64::from_bits(tick), reading_ticks: f64::from_bits(reading) };
         Ok(Some(Self {
             header,
             source,
             clock,
             ticks: 0,
             calls: Vec::new(),
-            slots: vec![Vec::new(); 1 << u8::BITS],
+            slots: vec![Slot::default(); 1 << SLOT_BITS],
             ended: false,
         }))
     }
@@ -195,12 +218,23 @@ impl Spool {
     /// The next call. A spool that is cut off ends with its last whole event.
     pub(super) fn next(&mut self) -> io::Result<Option<Record>> {
         let Some(start) = self.event()? else { return Ok(None) };
-        let Event::Timed(number, mut fields, gap) = start else { return Err(damaged()) };
+        let Event::Start { slot: started, gap, inside } = start else { return Err(damaged()) };
+        let (&number, arguments) = self.slots[started].phrase.split_first().ok_or_else(damaged)?;
         let call = self.calls.get((number as usize).wrapping_sub(1)).ok_or_else(damaged)?.clone();
-        let mut looped = 0;
-        let (flags, before, inside) = match self.event()? {
-            None => (0, gap, 0),
-            Some(Event::Timed(flags, results, inside)) => {
+        let (mut fields, mut looped) = (arguments.to_vec(), 0);
+        let end = match inside {
+            Some(inside) => Some(Event::Return { slot: self.slots[started].followed_by, inside }),
+            None => self.event()?,
+        };
+        let (flags, before, inside) = match end {
+            // A rank that is still running may have put the return in the start since that was read.
+            None | Some(Event::Start { .. }) => {
+                self.ended = true;
+                (0, gap, 0)
+            }
+            Some(Event::Return { slot, inside }) => {
+                self.slots[started].followed_by = slot;
+                let (&flags, results) = self.slots[slot].phrase.split_first().ok_or_else(damaged)?;
                 fields.extend(results);
                 (RETURNED | flags as u8, gap, inside)
             }
@@ -210,8 +244,7 @@ impl Spool {
             }
         };
         self.ticks = self.ticks.saturating_add(before).saturating_add(inside);
-        let [before, inside] =
-            [before.saturating_sub(self.clock.reading_ticks), inside].map(|ticks| self.clock.nanoseconds(ticks));
+        let (before, inside) = (self.clock.work(before), self.clock.nanoseconds(inside));
         Ok(Some(Record { call, flags, before, inside, looped, fields }))
     }
 
@@ -244,14 +277,19 @@ impl Spool {
                     let (flags, [working, waiting]) = (byte(&mut self.source)?, words(&mut self.source)?);
                     return Ok(Some(Event::Miss { flags, working, waiting }));
                 }
-                slot => {
-                    let time = u16::from_le_bytes([byte(&mut self.source)?, byte(&mut self.source)?]);
-                    let phrase = &mut self.slots[usize::from(slot)];
+                first => {
+                    let mut bytes = [first, 0, 0, 0];
+                    self.source.read_exact(&mut bytes[1..])?;
+                    let event = u32::from_le_bytes(bytes);
+                    let slot = (event % (1 << SLOT_BITS)) as usize;
+                    let ticks = long_time.saturating_add(((event >> SLOT_BITS) % (1 << TICK_BITS)).into());
                     if let Some(spelled) = spelled {
-                        *phrase = spelled;
+                        self.slots[slot].phrase = spelled;
                     }
-                    let (&first, rest) = phrase.split_first().ok_or_else(damaged)?;
-                    return Ok(Some(Event::Timed(first, rest.to_vec(), long_time.saturating_add(time.into()))));
+                    return Ok(Some(match event >> (SLOT_BITS + TICK_BITS) {
+                        IS_RETURN => Event::Return { slot, inside: ticks },
+                        inside => Event::Start { slot, gap: ticks, inside: u64::from(inside).checked_sub(1) },
+                    }));
                 }
             }
         }

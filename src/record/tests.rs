@@ -4,7 +4,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::spool::{
-    ANY, FAILED, FIRST_NUMBER, LONG_TIME, MISS, MISSED, NAME, NODE_BYTES, PHRASE, REPEATED, RETURNED, VERSION,
+    ANY, FAILED, FIRST_NUMBER, IS_RETURN, LONG_TIME, MISS, MISSED, NAME, NODE_BYTES, PHRASE, REPEATED, RETURNED,
+    SLOT_BITS, TICK_BITS, VERSION,
 };
 use super::{Summary, merge};
 use crate::base::error::Result;
@@ -13,7 +14,8 @@ use crate::engine::Simulation;
 use crate::protocol::Status;
 use crate::trace::Trace;
 
-const FIRST_SLOT: u8 = 6;
+/// One whose number does not fit in a byte.
+const FIRST_SLOT: u32 = 0x706;
 const WORLD: u64 = 0;
 const WILD: u64 = (ANY + FIRST_NUMBER) as u64;
 
@@ -27,6 +29,7 @@ struct Rank {
     names: Vec<String>,
     /// Few, so that phrases both recur in them and displace each other.
     slots: [Vec<u64>; 3],
+    followed_by: [Option<usize>; 3],
     /// The next call's times.
     before: u64,
     inside: u64,
@@ -34,16 +37,19 @@ struct Rank {
 
 impl Rank {
     fn new(rank: u64, ranks: u64) -> Self {
-        Self::with_clock(rank, ranks, 1.0, 0)
+        Self::with_clock(rank, ranks, 1.0, 0.0)
     }
 
-    fn with_clock(rank: u64, ranks: u64, nanoseconds_per_tick: f64, reading_ticks: u64) -> Self {
+    fn with_clock(rank: u64, ranks: u64, nanoseconds_per_tick: f64, reading_ticks: f64) -> Self {
         let mut bytes = VERSION.to_vec();
         bytes.extend(
-            [rank, ranks, 0, nanoseconds_per_tick.to_bits(), reading_ticks].iter().flat_map(|word| word.to_ne_bytes()),
+            [rank, ranks, 0, nanoseconds_per_tick.to_bits(), reading_ticks.to_bits()]
+                .iter()
+                .flat_map(|word| word.to_ne_bytes()),
         );
         bytes.extend(format!("{:\0<NODE_BYTES$}", format!("node{rank}")).bytes());
-        let mut spool = Self { bytes, names: Vec::new(), slots: Default::default(), before: 0, inside: 0 };
+        let (names, slots, followed_by, before, inside) = Default::default();
+        let mut spool = Self { bytes, names, slots, followed_by, before, inside };
         spool.call("Init", &[WORLD, 1], &[]);
         spool
     }
@@ -64,20 +70,35 @@ impl Rank {
         self.bytes.push(0);
     }
 
-    fn event(&mut self, first: u64, rest: &[u64], ticks: u64) {
+    fn intern(&mut self, first: u64, rest: &[u64]) -> usize {
         let phrase = [&[first], rest].concat();
         let slot = phrase.len() % self.slots.len();
         if self.slots[slot] != phrase {
             self.spell(PHRASE, &phrase);
             self.slots[slot] = phrase;
         }
-        let short = u16::try_from(ticks).unwrap_or_else(|_| {
+        slot
+    }
+
+    fn event(&mut self, slot: usize, mut ticks: u64, last_field: u32) {
+        if ticks >= 1 << TICK_BITS {
             self.bytes.push(LONG_TIME);
-            self.put(&[ticks]);
-            0
-        });
-        self.bytes.push(FIRST_SLOT + slot as u8);
-        self.bytes.extend(short.to_le_bytes());
+            self.put(&[std::mem::take(&mut ticks)]);
+        }
+        let event = (FIRST_SLOT + slot as u32) | (ticks as u32) << SLOT_BITS | last_field << (SLOT_BITS + TICK_BITS);
+        self.bytes.extend(event.to_le_bytes());
+    }
+
+    fn returns(&mut self, started: usize, flags: u8, results: &[u64], ticks: u64) {
+        let length = self.bytes.len();
+        let slot = self.intern(flags.into(), results);
+        let is_usual = self.followed_by[started].replace(slot) == Some(slot) && self.bytes.len() == length;
+        if is_usual && ticks + 1 < IS_RETURN.into() {
+            let start = self.bytes.last_chunk_mut().unwrap();
+            *start = (u32::from_le_bytes(*start) | (ticks as u32 + 1) << (SLOT_BITS + TICK_BITS)).to_le_bytes();
+        } else {
+            self.event(slot, ticks, IS_RETURN);
+        }
     }
 
     fn flagged(&mut self, flags: u8, name: &str, arguments: &[u64], results: &[u64]) -> &mut Self {
@@ -87,13 +108,14 @@ impl Rank {
             self.names.push(name.clone());
         }
         let (before, inside) = (std::mem::take(&mut self.before), std::mem::take(&mut self.inside));
-        self.event(1 + self.names.iter().position(|known| *known == name).unwrap() as u64, arguments, before);
+        let started = self.intern(1 + self.names.iter().position(|known| *known == name).unwrap() as u64, arguments);
+        self.event(started, before, 0);
         let stated = flags & (FAILED | REPEATED);
         if flags & MISSED != 0 {
             self.bytes.extend([MISS, stated]);
             self.bytes.extend([0, inside].iter().flat_map(|word| word.to_ne_bytes()));
         } else if flags & RETURNED != 0 {
-            self.event(stated.into(), results, inside);
+            self.returns(started, stated, results, inside);
         } else {
             // The first byte of an entry is stored last.
             self.spell(0, results);
@@ -163,7 +185,7 @@ fn the_header_has_nodes_and_the_longest_time() {
 
 #[test]
 fn reading_the_clock_counts_as_measured_time_but_not_as_compute() {
-    let merged = merging(&[Rank::with_clock(0, 1, 0.5, 40).taking(4040, 960).finalize()]);
+    let merged = merging(&[Rank::with_clock(0, 1, 0.5, 40.0).taking(4040, 960).finalize()]);
     assert_eq!(merged.header["measured"], 2.5e-6);
     assert_eq!(merged.lines, ["rank:0,op:compute,seconds:2e-6"]);
 }
@@ -171,11 +193,36 @@ fn reading_the_clock_counts_as_measured_time_but_not_as_compute() {
 #[test]
 fn a_repeated_call_keeps_its_own_time() {
     let mut rank = Rank::new(0, 1);
-    for before in [1000, 65_535, 65_536] {
+    for before in [1000, 2047, 2048] {
         rank.taking(before, 0).call("Barrier", &[WORLD, 0, 0, 0], &[]);
     }
-    let lines = ["1e-6", "0.000065535", "0.000065536"].map(|time| format!("rank:0,op:compute,seconds:{time}"));
+    let lines = ["1e-6", "2.047e-6", "2.048e-6"].map(|time| format!("rank:0,op:compute,seconds:{time}"));
     assert_eq!(merging(&[&rank]).lines, lines.map(|line| [line, "rank:0,op:barrier".into()]).concat());
+}
+
+#[test]
+fn a_return_that_is_kept_in_its_start_has_its_time_and_results() {
+    let mut rank = Rank::new(0, 1);
+    rank.call("File_open", &[1], &[]);
+    let length = rank.bytes.len();
+    rank.taking(5, 0).call("File_open", &[1], &[]).taking(0, 1021).call("File_open", &[1], &[]);
+    assert_eq!(rank.bytes.len(), length + 2 * 4);
+    rank.taking(0, 1022).call("File_open", &[1], &[]);
+    for _ in 0..2 {
+        rank.call("Recv", &[WORLD, WILD, WILD, 8], &[exactly(0), exactly(5)]);
+    }
+    let receive = "rank:0,op:recv,from:any,tag:any,bytes:8,matched:from:0,tag:5";
+    assert_eq!(merging(&[&rank]).lines, ["rank:0,op:compute,seconds:2.048e-6", receive, receive]);
+}
+
+#[test]
+fn a_start_is_not_taken_for_the_return_of_a_rank_that_is_still_running() {
+    let mut rank = Rank::new(0, 1);
+    rank.flagged(0, "Barrier", &[WORLD, 0, 0, 0], &[]);
+    rank.bytes.truncate(rank.bytes.len() - 2);
+    let merged = merging(&[rank.call("Barrier", &[WORLD, 0, 0, 0], &[]).finalize()]);
+    assert_eq!(merged.lines, ["rank:0,op:barrier"]);
+    assert_eq!(merged.header["stuck"], serde_json::json!([0]));
 }
 
 #[test]

@@ -301,15 +301,15 @@ fn many_different_calls_each_keep_their_own_arguments() {
     let bench = Bench::new();
     let send = |tag, bytes| format!("send to:null tag:{tag} bytes:{bytes}");
     let round = |round: u32| {
-        let sizes = (0..300).map(move |count| send(0, count * [1, 8][round as usize % 2]));
+        let sizes = (0..3000).map(move |count| send(0, count * [1, 8][round as usize % 2]));
         sizes.chain([send(1, 4 * (round + 1))])
     };
     for mpi in MPIS {
         bench.compile(&format!("mpicc.{mpi}"), "variety.c", &[]);
         bench.record(&format!("mpirun.{mpi} -np 1 ./program")).exits(0);
         let calls = bench.calls(0);
-        assert!(calls.iter().filter(|call| call.starts_with("send to:null")).cloned().eq((0..300).flat_map(round)));
-        assert_eq!(calls.iter().filter(|call| call.starts_with("iprobe")).count(), 300);
+        assert!(calls.iter().filter(|call| call.starts_with("send to:null")).cloned().eq((0..30).flat_map(round)));
+        assert_eq!(calls.iter().filter(|call| call.starts_with("iprobe")).count(), 30);
         assert_eq!(calls.iter().filter(|call| call.starts_with("testall")).count(), 1);
         let numbers: Vec<_> = (1..=100_000).map(|number| number.to_string()).collect();
         assert!(*calls.last().unwrap() == format!("waitall reqs:[{}]", numbers.join(" ")));

@@ -1,7 +1,7 @@
 /* One rank that makes more different calls than the recorder has slots, and fills many windows of its spool. */
 #include <mpi.h>
 
-enum { ROUNDS = 300, SIZES = 300, REQUESTS = 100000, POLLS = 3 };
+enum { ROUNDS = 30, SIZES = 3000, REQUESTS = 100000, POLLS = 3 };
 
 static char out[SIZES * sizeof(double)];
 static MPI_Request requests[REQUESTS];

@@ -1,8 +1,8 @@
-/* What is not on a call's usual path: the start and end of recording, threads, and names. */
+/* What is not on a call's usual path: the start and end of recording, threads, names and slots. */
 #include "call.h"
 
 struct recorder recorder;
-uint64_t slots[SLOTS];
+struct slot slots[SLOTS];
 
 static bool occupied;
 static struct call *first_nested;
@@ -45,6 +45,18 @@ void introduce(struct call *call) {
     end_spelling();
     publish_draft(NAME);
     call->number = ++names;
+}
+
+unsigned assign_slot(uint64_t hash) {
+    unsigned slot = slot_of(hash);
+    /* The choice is as good as random, and differs from one try to the next. */
+    if (slots[slot].hash && (spool_place() * NUMBER_FACTOR) >> 63U) {
+        slot ^= OTHER_SLOT;
+    }
+    slots[slot].hash = hash;
+    /* If this is for a return, its spelling will stand between the start and it. */
+    slots[recorder.start % SLOTS].followed_by = 0;
+    return slot;
 }
 
 void note_nested(struct call *call) {

@@ -60,6 +60,8 @@ enum gate {
 
 struct recorder {
     enum gate gate;
+    /* The event of the latest start. */
+    uint32_t start;
     /* The clock at the latest start and return of a call. */
     uint64_t entered;
     uint64_t left;
@@ -114,7 +116,7 @@ INLINE bool enter(struct call *call) {
 
 /* Writes the call's start, so that its arguments survive a crash or a kill inside it. */
 INLINE void about_to_block(unsigned arguments) {
-    write_event(arguments, gap());
+    recorder.start = write_event(arguments, recorder.left, recorder.entered);
 }
 
 INLINE void admit_next_call(void) {
@@ -129,7 +131,14 @@ INLINE void write_return(unsigned results) {
     spool.pinned = 0;
     /* The clock is read last, so that the recorder's work does not pass for the program's. */
     recorder.left = now();
-    write_event(results, since(recorder.entered, recorder.left));
+    uint64_t ticks = recorder.left - recorder.entered;
+    struct slot *started = &slots[recorder.start % SLOTS];
+    if (USUALLY(started->followed_by == results) && USUALLY(ticks < IS_RETURN - 1)) {
+        store_event(spool.next - EVENT_BYTES, recorder.start | (uint32_t)(ticks + 1) << RETURN_SHIFT);
+    } else {
+        started->followed_by = results;
+        write_event(results | (uint32_t)IS_RETURN << RETURN_SHIFT, recorder.entered, recorder.left);
+    }
 }
 
 /* Writes the return of the call that `enter` let in. */

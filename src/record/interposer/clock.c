@@ -23,7 +23,7 @@ static bool kernel_trusts_ticks(void) {
 }
 
 struct instant {
-    uint64_t tick;
+    uint64_t count;
     uint64_t nanoseconds;
 };
 
@@ -32,12 +32,12 @@ static struct instant read_both(void) {
     struct instant best = {0, 0};
     uint64_t narrowest = UINT64_MAX;
     for (int trial = 0; trial < TRIALS; trial++) {
-        uint64_t tick = __builtin_ia32_rdtsc();
+        uint64_t count = __builtin_ia32_rdtsc();
         uint64_t nanoseconds = read_clock(CLOCK_MONOTONIC);
-        uint64_t width = __builtin_ia32_rdtsc() - tick;
+        uint64_t width = __builtin_ia32_rdtsc() - count;
         if (width < narrowest) {
             narrowest = width;
-            best = (struct instant){tick, nanoseconds};
+            best = (struct instant){count, nanoseconds};
         }
     }
     return best;
@@ -49,11 +49,11 @@ static double measure_tick(void) {
     while (last.nanoseconds - first.nanoseconds < MEASURING_NANOSECONDS) {
         last = read_both();
     }
-    return (double)(last.nanoseconds - first.nanoseconds) / (double)(last.tick - first.tick);
+    return COUNTS_PER_TICK * (double)(last.nanoseconds - first.nanoseconds) / (double)(last.count - first.count);
 }
 #endif
 
-static uint64_t measure_reading(void) {
+static double measure_reading(void) {
     /* A clock may move in steps as long as a reading takes, so readings are timed in batches. */
     uint64_t cost = UINT64_MAX;
     for (int trial = 0; trial < TRIALS; trial++) {
@@ -62,14 +62,14 @@ static uint64_t measure_reading(void) {
         for (int reading = 0; reading < READINGS; reading++) {
             last = now();
         }
-        uint64_t each = since(first, last) / READINGS;
-        cost = each < cost ? each : cost;
+        uint64_t batch = since(first, last);
+        cost = batch < cost ? batch : cost;
     }
-    return cost;
+    return (double)cost / READINGS;
 }
 
 struct clock_facts choose_clock(void) {
-    double nanoseconds_per_tick = 1;
+    double nanoseconds_per_tick = NANOSECONDS_PER_TICK;
 #ifdef __x86_64__
     if (kernel_trusts_ticks()) {
         reads_counter = true;

@@ -8,14 +8,17 @@
 #include <stdint.h>
 #include <time.h>
 
-/* Whether a tick is one of the processor's counter, and not a nanosecond of the system's clock. */
+/* A tick is a few nanoseconds, so that an event's times fit in few bits. Readings are rounded, so nothing drifts. */
+enum { COUNTS_PER_TICK = 16, NANOSECONDS_PER_TICK = 8 };
+
+/* Whether ticks come from the processor's counter, and not from the system's clock. */
 SHARED bool reads_counter;
 
 /* What turns ticks into time, once the program has ended. */
 struct clock_facts {
     double nanoseconds_per_tick;
     /* The ticks between two readings made back to back. */
-    uint64_t reading_ticks;
+    double reading_ticks;
 };
 
 struct clock_facts choose_clock(void);
@@ -29,10 +32,10 @@ INLINE uint64_t read_clock(clockid_t clock) {
 INLINE uint64_t now(void) {
 #ifdef __x86_64__
     if (USUALLY(reads_counter)) {
-        return __builtin_ia32_rdtsc();
+        return __builtin_ia32_rdtsc() / COUNTS_PER_TICK;
     }
 #endif
-    return read_clock(CLOCK_MONOTONIC);
+    return read_clock(CLOCK_MONOTONIC) / NANOSECONDS_PER_TICK;
 }
 
 /* The processor may read its counter a little out of order. */

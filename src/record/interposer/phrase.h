@@ -11,8 +11,14 @@ struct phrase {
     bool is_spelled;
 };
 
-/* The hash of each slot's phrase. */
-SHARED uint64_t slots[SLOTS];
+struct slot {
+    /* That of its phrase. */
+    uint64_t hash;
+    /* The slot of the last return from a call that started with this one, or 0. */
+    unsigned followed_by;
+};
+
+SHARED struct slot slots[SLOTS];
 
 INLINE struct phrase new_phrase(bool is_spelled) {
     if (is_spelled) {
@@ -43,9 +49,15 @@ INLINE void end_spelling(void) {
 }
 
 INLINE unsigned slot_of(uint64_t hash) {
-    unsigned slot = (unsigned)(hash >> 56U);
-    return slot < FIRST_SLOT ? FIRST_SLOT : slot;
+    unsigned slot = (unsigned)(hash >> (64U - SLOT_BITS));
+    return (uint8_t)slot < FIRST_SLOT ? slot + FIRST_SLOT : slot;
 }
+
+/* A phrase may be in either of two slots, which differ in this bit, so that two do not displace each other forever. */
+enum { OTHER_SLOT = SLOTS / 2 };
+
+/* call.c: gives one of its two slots to a phrase that is in neither. */
+unsigned assign_slot(uint64_t hash);
 
 /* The slot of the phrase that is `first` and then `numbers`, an expression that puts them in `phrase`.
  * Both are evaluated once for the hash, and again if they must be spelled. */
@@ -55,8 +67,8 @@ INLINE unsigned slot_of(uint64_t hash) {
         struct phrase *phrase = &gathered; \
         (put(phrase, first), numbers); \
         unsigned slot = slot_of(gathered.hash); \
-        if (RARELY(slots[slot] != gathered.hash)) { \
-            slots[slot] = gathered.hash; \
+        if (RARELY(slots[slot].hash != gathered.hash) && slots[slot ^= OTHER_SLOT].hash != gathered.hash) { \
+            slot = assign_slot(gathered.hash); \
             gathered = new_phrase(true); \
             (put(phrase, first), numbers); \
             end_spelling(); \

@@ -34,7 +34,7 @@ void about_to_poll(const struct phrase *arguments) {
     successes.count = spool_place() - (uint64_t)(spool.next - spool.draft) == end_of_polls ? successes.count : 0;
     signature = arguments->hash;
     end_spelling();
-    write_event(POLL_SLOT, gap());
+    about_to_block(POLL_SLOT);
 }
 
 /* A loop makes its polls in the same order each time, so the search starts after the last hit. */

@@ -91,7 +91,7 @@ bool spool_create(const char *folder, int rank, int ranks) {
     spool.header->ranks = (uint64_t)ranks;
     (void)gethostname(spool.header->node, NODE_BYTES - 1);
     __atomic_signal_fence(__ATOMIC_RELEASE);
-    memcpy(spool.header->version, "mpisim02", sizeof spool.header->version);
+    memcpy(spool.header->version, "mpisim03", sizeof spool.header->version);
     return true;
 }
 
@@ -133,13 +133,12 @@ void open_draft(void) {
 }
 
 void publish_draft(enum mark mark) {
-    /* A draft that was discarded may have left its bytes here. */
-    *spool.next = 0;
     __atomic_store_n(spool.draft, (uint8_t)mark, __ATOMIC_RELEASE);
     spool.draft = NULL;
 }
 
 void discard_draft(void) {
+    memset(spool.draft, 0, (size_t)(spool.next - spool.draft));
     spool.next = spool.draft;
     spool.draft = NULL;
 }

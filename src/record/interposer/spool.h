@@ -6,8 +6,10 @@
  *     its return:  the phrase of its flags and results, and the ticks in it
  *
  * Stores and fresh pages are most of what recording costs, and programs repeat themselves. So a phrase, which is
- * a list of numbers, is spelled once and kept in a slot. An event is the slot's byte, and two bytes of time with
- * the lower first. Every other entry starts with an `enum mark`. An entry's first byte is stored last.
+ * a list of numbers, is spelled once and kept in a slot. An event is four bytes, lowest first, with three fields: its
+ * slot, its ticks, and 0 for a start or IS_RETURN. A return with the slot that last followed its start's slot needs
+ * no event: one more than its ticks replaces the start's 0. Every other entry begins with an `enum mark`, which no
+ * event does. An entry's first byte is stored last.
  */
 #ifndef MPISIM_SPOOL_H
 #define MPISIM_SPOOL_H
@@ -19,7 +21,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { NODE_BYTES = 256 };
+enum { NODE_BYTES = 256, EVENT_BYTES = 4 };
+
+/* An event's fields. */
+enum { SLOT_BITS = 11, SLOTS = 1 << SLOT_BITS, TICK_BITS = 11, RETURN_SHIFT = SLOT_BITS + TICK_BITS, IS_RETURN = 1023 };
 
 /* Why a rank's recording stopped early. */
 enum trouble { NO_TROUBLE, CONCURRENT_CALLS, NO_ROOM };
@@ -44,8 +49,8 @@ enum mark {
     MISS,
     /* A poll is always spelled, and has this slot, because it may be taken back. */
     POLL_SLOT,
+    /* The least first byte of any other slot. */
     FIRST_SLOT,
-    SLOTS = 256,
 };
 
 enum flag {
@@ -63,7 +68,7 @@ struct __attribute__((packed)) spin {
 
 struct spool {
     struct header *header;
-    /* Where the next entry or number goes. */
+    /* Where the next entry or number goes. All bytes from here on are zero. */
     uint8_t *next;
     /* Beyond this there is still room for a few numbers and events. */
     uint8_t *end;
@@ -101,18 +106,25 @@ INLINE void make_room(void) {
     }
 }
 
-/* One store, so that a kill leaves all of the event or none. Its fourth byte ends the spool. */
-INLINE void write_event(unsigned slot, uint64_t ticks) {
+/* One store, so that a kill leaves all of the event or none. */
+INLINE void store_event(uint8_t *place, uint32_t event) {
     struct __attribute__((packed)) event {
         volatile uint32_t bytes;
     };
-    if (RARELY(ticks > UINT16_MAX)) {
-        write_long_time(ticks);
-        ticks = 0;
+    ((struct event *)place)->bytes = htole32(event);
+}
+
+/* Adds the ticks between two readings of the clock to an event's other fields, writes it, and gives it. */
+INLINE uint32_t write_event(uint32_t event, uint64_t from, uint64_t to) {
+    if (RARELY(to - from >= 1U << TICK_BITS)) {
+        write_long_time(since(from, to));
+    } else {
+        event |= (uint32_t)(to - from) << SLOT_BITS;
     }
     uint8_t *next = spool.next;
-    ((struct event *)next)->bytes = htole32(slot | (uint32_t)ticks << 8U);
-    spool.next = next + 3;
+    store_event(next, event);
+    spool.next = next + EVENT_BYTES;
+    return event;
 }
 
 #endif
