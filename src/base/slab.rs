@@ -30,6 +30,17 @@ impl<T> Handle<T> {
         self.bits.get() as u32
     }
 
+    /// The handle as a plain number, for [`Self::from_bits`].
+    #[inline(always)]
+    pub(crate) fn bits(self) -> u64 {
+        self.bits.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        Self::new(bits as u32, (bits >> 32) as u32)
+    }
+
     #[inline(always)]
     fn generation(self) -> u32 {
         (self.bits.get() >> 32) as u32

@@ -11,6 +11,7 @@ pub(crate) mod otf2;
 mod save;
 pub(crate) mod simgrid;
 pub(crate) mod table;
+mod window;
 mod workload;
 
 use crate::trace::Format;

@@ -40,12 +40,17 @@ impl<P: Policy> Core<'_, P> {
         prefetch(self.ranks[task.rank as usize].ops.get(task.node().index as usize));
     }
 
-    /// After a node that sends: with `link` 0 its receiver's mailbox, and then the newest send there.
+    /// After a node that sends: with `link` 0 its receiver's mailbox, and then the newest send there. Gives the receiver.
     #[inline(always)]
-    pub(crate) fn foresee_destination(&self, task: Task, link: usize) {
-        if let Some(&Op::Send { to, .. }) = self.ranks[task.rank as usize].ops.get(task.node().index as usize) {
-            if link == 0 { self.matcher.foresee_mailbox(to) } else { self.matcher.foresee_newest_send(to) }
+    pub(crate) fn foresee_destination(&self, task: Task, link: usize) -> Option<Rank> {
+        let &Op::Send { to, .. } = self.ranks[task.rank as usize].ops.get(task.node().index as usize)? else {
+            return None;
+        };
+        match link {
+            0 => self.matcher.foresee_mailbox(to),
+            _ => self.matcher.foresee_newest_send(to),
         }
+        Some(to)
     }
 
     /// After a node that receives: with a rising `link`, the operations after it and the sends that wait.

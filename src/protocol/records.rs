@@ -41,6 +41,17 @@ impl Task {
         Self { rank, strand: kind << STRAND_BITS | number }
     }
 
+    /// The task as a plain number, for [`Self::from_bits`].
+    #[inline(always)]
+    pub(crate) fn bits(self) -> u64 {
+        u64::from(self.strand) << 32 | u64::from(self.rank)
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        Self { rank: bits as Rank, strand: (bits >> 32) as u32 }
+    }
+
     #[inline]
     pub(crate) fn strand(self) -> Strand {
         let number = self.strand & ((1 << STRAND_BITS) - 1);

@@ -208,12 +208,17 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
         Some(self.sorted[self.taken - 1])
     }
 
-    /// About the next events in order: at least `count`, if there are so many.
+    /// Makes [`Self::upcoming`] hold at least `count` events, if there are so many.
     #[inline(always)]
-    pub(super) fn upcoming(&mut self, count: usize) -> &[Entry<C, E>] {
+    pub(super) fn look_ahead(&mut self, count: usize) {
         if self.sorted.len() < self.taken + count && self.levels != 0 {
             self.sort_more(count);
         }
+    }
+
+    /// About the next events in order.
+    #[inline(always)]
+    pub(super) fn upcoming(&self) -> &[Entry<C, E>] {
         &self.sorted[self.taken..]
     }
 
@@ -243,9 +248,9 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
                 continue;
             }
             self.open(lowest);
-            for entry in self.buckets[lowest].entries.drain(..) {
-                insert_in_order(&mut self.sorted, 0, entry);
-            }
+            let entries = &mut self.buckets[lowest].entries;
+            entries.iter().for_each(|&entry| insert_in_order(&mut self.sorted, 0, entry));
+            entries.clear();
             self.horizon = self.sorted.last().map_or(self.horizon, Entry::bits);
         }
     }
@@ -303,7 +308,7 @@ mod tests {
                 queue.put(Entry { time, ticket, event: () });
                 plain.insert((time.to_bits(), ticket));
             } else {
-                queue.upcoming(if rng.random_ratio(1, 50) { 8 } else { 0 });
+                queue.look_ahead(if rng.random_ratio(1, 50) { 8 } else { 0 });
                 assert_eq!(queue.next_time().map(f64::to_bits), plain.first().map(|first| first.0));
                 let popped = queue.pop().map(|entry| (entry.time.to_bits(), entry.ticket));
                 assert_eq!(popped, plain.pop_first());

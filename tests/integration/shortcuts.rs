@@ -128,7 +128,8 @@ fn a_series_is_timed_as_its_operations_are_one_by_one() {
 fn looking_ahead_changes_no_time() {
     for seed in 0..15 {
         let blocks = blocks(seed);
-        let [few, many] = [0, 1100].map(|more| Simulation::new().run(&schedule(&blocks, more, "calc 1")));
+        let more = if seed < 12 { 1100 } else { 17_000 };
+        let [few, many] = [0, more].map(|more| Simulation::new().run(&schedule(&blocks, more, "calc 1")));
         assert_eq!(ends(&few.unwrap()), ends(&many.unwrap()), "seed {seed}");
     }
 }

@@ -52,11 +52,16 @@ impl<'t> Labels<'t> {
     /// Gives `false`, and keeps the older meaning, if the label is taken.
     #[inline(always)]
     pub(super) fn define(&mut self, label: Word<'t>, position: u32) -> bool {
-        if label.packed == 0 {
-            return self.define_long(label.bytes, position);
+        match label.packed {
+            0 => self.define_long(label.bytes, position),
+            packed => self.define_short(packed, position),
         }
-        let Err(free) = self.search(label.packed) else { return false };
-        self.short[free] = Entry { packed: label.packed, end: position + 1 };
+    }
+
+    #[inline(always)]
+    pub(super) fn define_short(&mut self, packed: u64, position: u32) -> bool {
+        let Err(free) = self.search(packed) else { return false };
+        self.short[free] = Entry { packed, end: position + 1 };
         self.count += 1;
         if 4 * self.count > self.short.len() {
             self.grow();
@@ -68,8 +73,13 @@ impl<'t> Labels<'t> {
     pub(super) fn find(&self, label: Word<'_>) -> Option<u32> {
         match label.packed {
             0 => self.find_long(label.bytes),
-            packed => self.search(packed).ok(),
+            packed => self.find_short(packed),
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn find_short(&self, packed: u64) -> Option<u32> {
+        self.search(packed).ok()
     }
 
     /// The label's position, or else the entry where it belongs.

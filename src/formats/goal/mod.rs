@@ -5,6 +5,7 @@ mod graph;
 mod labels;
 mod parse;
 mod scanner;
+mod usual;
 mod write;
 
 use std::ops::ControlFlow;

@@ -66,16 +66,16 @@ pub(super) fn part(scanner: Scanner<'_>, ranks: u32, graphs: &Graphs, tables: &m
     Ok(Part { block, ranks: take_fitted(&mut tables.ranks), remarks, stray })
 }
 
-struct Parser<'t> {
-    scanner: Scanner<'t>,
-    ranks: u32,
+pub(super) struct Parser<'t> {
+    pub(super) scanner: Scanner<'t>,
+    pub(super) ranks: u32,
     graphs: &'t Graphs,
     tables: Tables,
     remarks: BTreeMap<&'static str, u32>,
     /// Where the current rank's operations begin, and the line that opens its block.
     start: u32,
     first_line: u32,
-    labels: Labels<'t>,
+    pub(super) labels: Labels<'t>,
 }
 
 impl Parser<'_> {
@@ -109,8 +109,22 @@ impl Parser<'_> {
     }
 
     /// The position in the block of the next operation.
-    fn position(&self) -> u32 {
+    pub(super) fn position(&self) -> u32 {
         self.tables.ops.len() as u32
+    }
+
+    #[inline(always)]
+    pub(super) fn add_operation(&mut self, verb: Verb, op: Op) {
+        self.tables.ops.push(op);
+        self.tables.outline.lines.push(self.scanner.line() - self.first_line);
+        self.tables.outline.verbs.push(verb);
+    }
+
+    /// Between two positions. Its statement begins at `offset`.
+    #[inline(always)]
+    pub(super) fn add_dependency(&mut self, waiting: u32, on: u32, on_start: bool, offset: usize) {
+        self.tables.outline.dependencies.push((on - self.start, Edge::new(waiting - self.start, on_start)));
+        self.tables.offsets.push(offset as u32);
     }
 
     #[cold]
@@ -138,6 +152,8 @@ impl Parser<'_> {
         (self.start, self.first_line) = (self.position(), line);
         self.labels.begin_rank(self.start);
         loop {
+            self.scanner.skip_space()?;
+            self.usual_lines();
             self.scanner.skip_space()?;
             if self.scanner.symbol(b'}') {
                 break;
@@ -193,8 +209,7 @@ impl Parser<'_> {
         let awaited = self.scanner.word();
         let waiting = self.labels.find(waiting).ok_or_else(|| self.undefined(waiting.bytes, offset))?;
         let on = self.labels.find(awaited).ok_or_else(|| self.undefined(awaited.bytes, awaited_offset))?;
-        self.tables.outline.dependencies.push((on - self.start, Edge::new(waiting - self.start, on_start)));
-        self.tables.offsets.push(offset as u32);
+        self.add_dependency(waiting, on, on_start, offset);
         if self.scanner.at_statement_end() {
             Ok(())
         } else {
@@ -212,9 +227,7 @@ impl Parser<'_> {
         if !self.scanner.at_statement_end() {
             self.units()?;
         }
-        self.tables.ops.push(op);
-        self.tables.outline.lines.push(self.scanner.line() - self.first_line);
-        self.tables.outline.verbs.push(verb);
+        self.add_operation(verb, op);
         Ok(())
     }
 
@@ -230,7 +243,7 @@ impl Parser<'_> {
                 "give it its receive's tag: only a receive can take any (tags are cut to 32 bits, as in txt2bin)";
             return Err(self.scanner.refuse_number("a send cannot have tag -1").help(remedy));
         }
-        Ok(Op::Send { mode: Mode::Standard, comm: WORLD, to, tag, slot: BLOCKING, bytes })
+        Ok(send(bytes, to, tag))
     }
 
     #[inline(always)]
@@ -249,7 +262,7 @@ impl Parser<'_> {
         } else {
             self.rank("the rank to receive from")?
         };
-        Ok(Op::Recv { polled: false, comm: WORLD, from, tag: self.tag()?, slot: BLOCKING, capacity })
+        Ok(recv(capacity, from, self.tag()?))
     }
 
     #[inline(always)]
@@ -343,6 +356,16 @@ impl Parser<'_> {
             self.scanner.refuse_at(offset, "unknown operation").suggest(&word, ["calc", "send", "recv"])
         }
     }
+}
+
+#[inline(always)]
+pub(super) fn send(bytes: u64, to: Rank, tag: Tag) -> Op {
+    Op::Send { mode: Mode::Standard, comm: WORLD, to, tag, slot: BLOCKING, bytes }
+}
+
+#[inline(always)]
+pub(super) fn recv(capacity: u64, from: Rank, tag: Tag) -> Op {
+    Op::Recv { polled: false, comm: WORLD, from, tag, slot: BLOCKING, capacity }
 }
 
 fn verb(word: &[u8]) -> Option<Verb> {

@@ -29,6 +29,17 @@ static IN_WORD: [bool; 256] = {
     table
 };
 
+/// Whether a name of up to eight bytes, packed as in a [`Word`], is a label.
+#[inline(always)]
+pub(super) fn is_label(packed: u64) -> bool {
+    static IN_PACKED: [bool; 256] = {
+        let mut table = IN_WORD;
+        table[0] = true;
+        table
+    };
+    packed.to_le_bytes().iter().fold(packed != 0, |all, &byte| all & IN_PACKED[usize::from(byte)])
+}
+
 impl<'t> Scanner<'t> {
     /// `line` is the line of the file on which `text` begins.
     pub(super) fn new(text: &'t str, line: u32) -> Self {
@@ -45,6 +56,17 @@ impl<'t> Scanner<'t> {
 
     pub(super) fn remaining(&self) -> usize {
         self.rest.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn rest(&self) -> &'t [u8] {
+        self.rest
+    }
+
+    /// Passes `length` bytes, and the line's end that follows them.
+    #[inline(always)]
+    pub(super) fn pass_line(&mut self, length: usize) {
+        (self.rest, self.line) = (&self.rest[length + 1..], self.line + 1);
     }
 
     /// The next byte, or a line's end at the end.

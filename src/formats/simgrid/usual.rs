@@ -5,92 +5,16 @@ use super::datatypes;
 use super::parse::Parser;
 use super::requests::Key;
 use crate::base::ids::{Rank, WORLD};
+use crate::formats::window::{Window, Word};
 use crate::trace::{Mode, Op, Requests, Until, Work};
-
-/// A line is read from a window of this many bytes, so that no byte needs a check of the text's length.
-const WINDOW: usize = 64;
-
-struct Line<'t> {
-    window: &'t [u8; WINDOW + 8],
-    at: usize,
-}
-
-impl Line<'_> {
-    /// Past the window this wraps round; such a line is not taken.
-    #[inline(always)]
-    fn byte(&self) -> u8 {
-        self.window[self.at % WINDOW]
-    }
-
-    #[inline(always)]
-    fn eight_bytes(&self) -> u64 {
-        self.window[self.at % WINDOW..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
-    }
-
-    /// Takes `word`, if it is next.
-    #[inline(always)]
-    fn take(&mut self, word: Word) -> bool {
-        let found = self.eight_bytes() & word.mask == word.bytes;
-        self.at += if found { word.length } else { 0 };
-        found
-    }
-
-    /// Takes a blank and at most nine digits, which always make a valid tag and count.
-    #[inline(always)]
-    fn number(&mut self) -> Option<u32> {
-        let mut bytes = self.eight_bytes();
-        if bytes as u8 != b' ' {
-            return None;
-        }
-        let mut value = 0;
-        for length in 1..8 {
-            bytes >>= 8;
-            let digit @ 0..=9 = (bytes as u8).wrapping_sub(b'0') else {
-                self.at += length;
-                return (length > 1).then_some(value);
-            };
-            value = value * 10 + u32::from(digit);
-        }
-        self.at += 8;
-        for _ in 0..2 {
-            if let digit @ 0..=9 = self.byte().wrapping_sub(b'0') {
-                (value, self.at) = (value * 10 + u32::from(digit), self.at + 1);
-            }
-        }
-        Some(value)
-    }
-
-    #[inline(always)]
-    fn ends(&self) -> Option<()> {
-        (self.at < WINDOW && self.byte() == b'\n').then_some(())
-    }
-}
-
-/// A few bytes, to be compared all at once.
-#[derive(Clone, Copy)]
-pub(super) struct Word {
-    bytes: u64,
-    mask: u64,
-    length: usize,
-}
-
-impl Word {
-    /// Takes one to eight bytes.
-    const fn new(text: &[u8]) -> Self {
-        let mut bytes = [0; 8];
-        bytes.split_at_mut(text.len()).0.copy_from_slice(text);
-        Self { bytes: u64::from_le_bytes(bytes), mask: u64::MAX >> (64 - 8 * text.len()), length: text.len() }
-    }
-}
 
 impl Parser<'_> {
     /// From the end of a line, takes the current rank's usual lines that follow, and stops at the last one's end.
     pub(super) fn usual_lines(&mut self, rank_as_written: Option<Word>) {
         let Some(rank) = rank_as_written.filter(|_| !self.dialect.tagless) else { return };
-        while let Some(window) = self.fields.rest().first_chunk() {
-            let mut line = Line { window, at: 0 };
+        while let Some(mut line) = Window::on(self.fields.rest()) {
             let Some(op) = line.take(rank).then(|| self.usual(&mut line)).flatten() else { break };
-            self.fields.pass_line(line.at);
+            self.fields.pass_line(line.taken());
             self.out.block.ops.push(op);
             self.out.block.lines.push(self.fields.line());
         }
@@ -98,7 +22,7 @@ impl Parser<'_> {
 
     /// Changes nothing unless it gives an operation.
     #[inline(always)]
-    fn usual(&mut self, line: &mut Line<'_>) -> Option<Op> {
+    fn usual(&mut self, line: &mut Window<'_>) -> Option<Op> {
         if line.take(const { Word::new(b" send") }) {
             self.usual_message(line, true, true)
         } else if line.take(const { Word::new(b" recv") }) {
@@ -123,7 +47,7 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn usual_message(&mut self, line: &mut Line<'_>, sending: bool, blocking: bool) -> Option<Op> {
+    fn usual_message(&mut self, line: &mut Window<'_>, sending: bool, blocking: bool) -> Option<Op> {
         let (peer, tag, count) = (line.number().filter(|&peer| peer < self.ranks)?, line.number()?, line.number()?);
         if !blocking && self.requests.any_tested() {
             return None;

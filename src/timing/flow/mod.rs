@@ -148,7 +148,7 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
     #[inline(always)]
     fn foresee(&mut self, run: &Run<'_, '_, C, CALM>) {
         const AHEAD: usize = 3;
-        let upcoming = self.queue.upcoming(0);
+        let upcoming = self.queue.upcoming();
         match upcoming.get(AHEAD).map(|entry| entry.event) {
             Some(Event::Drain(id) | Event::Post(id) | Event::Notice(id, _)) => {
                 run.core.foresee_message(id);

@@ -1,61 +1,109 @@
 //! Fetches into the cache what the next events will need. None of this changes a result.
 //!
-//! Each event follows a chain of records. Its links are fetched one after another as it draws near,
-//! for a small group of events at a time, so that their misses in the TLB overlap too.
+//! Each event follows a chain of records. Its links are fetched one after another, for a group of events at a
+//! time, so that their misses in the TLB overlap too.
 
 use super::stations::Need;
-use super::{Job, LogGopsModel};
+use super::{Job, LogGopsModel, Packed, Queued};
 use crate::base::prefetch::prefetch;
 use crate::timing::{Clock, Run};
 use crate::trace::Verb;
 
-/// The events that are looked at together.
-pub(super) const GROUP: usize = 2;
-/// The groups from one link of an event to its next.
-const SPACING: usize = 2;
 const LINKS: usize = 4;
 
+/// While the ranks' records fit the last cache, a miss is short and a wrong guess at an event's kind costs more.
+/// So this many events are sorted by kind, and all their links are fetched at once.
+const BATCH: usize = 32;
+
+/// With more ranks, the links are fetched for this many events, and `SPACING` such groups apart.
+const GROUP: usize = 2;
+const SPACING: usize = 2;
+
+pub(super) struct Foresight {
+    /// The events from one look to the next, and those until the next.
+    period: usize,
+    left: usize,
+}
+
+impl Foresight {
+    pub(super) fn new(ranks: u32) -> Self {
+        let period = match ranks {
+            ..1024 => usize::MAX,
+            1024..=16_384 => BATCH,
+            _ => GROUP,
+        };
+        Self { period, left: period }
+    }
+}
+
 impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
-    /// Call it after each [`GROUP`] of events.
+    /// Call it for each event.
     #[inline(always)]
     pub(super) fn foresee(&mut self, run: &Run<'_, '_, C, CALM>) {
-        let (groups, _) = self.queue.upcoming(GROUP * SPACING * LINKS).as_chunks::<GROUP>();
-        let (core, stations) = (&run.core, &self.stations);
+        self.foresight.left -= 1;
+        if self.foresight.left == 0 {
+            self.foresight.left = self.foresight.period;
+            if self.foresight.period == BATCH { self.foresee_batch(run) } else { self.foresee_groups(run) }
+        }
+    }
+
+    #[inline(never)]
+    fn foresee_batch(&mut self, run: &Run<'_, '_, C, CALM>) {
+        self.queue.look_ahead(BATCH);
+        let Some(entries) = self.queue.upcoming().first_chunk::<BATCH>() else { return };
+        let (mut places, mut events) = ([0; Packed::KINDS + 1], [Queued::default(); BATCH]);
+        entries.iter().for_each(|entry| places[usize::from(entry.event.job.kind()) + 1] += 1);
+        (1..Packed::KINDS).for_each(|kind| places[kind] += places[kind - 1]);
+        for entry in entries {
+            let place = &mut places[usize::from(entry.event.job.kind())];
+            events[*place % BATCH] = entry.event;
+            *place += 1;
+        }
+        events.iter().for_each(|&event| self.fetch::<0>(run, event));
+        events.iter().for_each(|&event| self.fetch::<1>(run, event));
+        events.iter().for_each(|&event| self.fetch::<2>(run, event));
+        events.iter().for_each(|&event| self.fetch::<3>(run, event));
+    }
+
+    #[inline(never)]
+    fn foresee_groups(&mut self, run: &Run<'_, '_, C, CALM>) {
+        self.queue.look_ahead(GROUP * SPACING * LINKS);
+        let (groups, _) = self.queue.upcoming().as_chunks::<GROUP>();
         let events =
-            |link: usize| groups.get(SPACING * (LINKS - link) - 1).into_iter().flatten().map(|entry| &entry.event);
-        for event in events(0) {
-            stations.foresee(event.station());
-            core.foresee_rank(event.station());
-            match event.job {
-                Job::Message { id, .. } | Job::Send(id) => {
-                    core.foresee_message(id);
-                    prefetch(self.flights.get(id.index() as usize));
-                    prefetch(run.ends.get(event.station() as usize));
-                }
-                Job::Node(task, Verb::Calc, _) => prefetch(run.computed.get(task.rank as usize)),
-                Job::Recv(id) => core.foresee_request(id),
-                _ => {}
-            }
+            |link: usize| groups.get(SPACING * (LINKS - link) - 1).into_iter().flatten().map(|entry| entry.event);
+        events(0).for_each(|event| self.fetch::<0>(run, event));
+        events(1).for_each(|event| self.fetch::<1>(run, event));
+        events(2).for_each(|event| self.fetch::<2>(run, event));
+        events(3).for_each(|event| self.fetch::<3>(run, event));
+    }
+
+    /// It reads only what the links before have fetched.
+    #[inline(always)]
+    fn fetch<const LINK: usize>(&self, run: &Run<'_, '_, C, CALM>, event: Queued) {
+        let (core, stations, station) = (&run.core, &self.stations, event.station());
+        if LINK == 0 {
+            stations.foresee(station);
+            core.foresee_rank(station);
         }
-        for event in events(1) {
-            match event.job {
-                Job::Node(task, ..) => core.foresee_node(task),
-                Job::Message { id, .. } => {
-                    stations.foresee_line(event.station(), Need::Receive);
-                    core.foresee_delivery(id).into_iter().for_each(|sender| stations.foresee(sender));
-                }
-                _ => {}
+        match (LINK, event.job.unpack()) {
+            (0, Job::Message { id, .. } | Job::Send(id)) => {
+                core.foresee_message(id);
+                prefetch(self.flights.get(id.index() as usize));
             }
-        }
-        for link in [2, 3] {
-            for event in events(link) {
-                match event.job {
-                    Job::Node(task, Verb::Send, _) => core.foresee_destination(task, link - 2),
-                    Job::Node(task, Verb::Recv, _) => core.foresee_posting(task, link - 2),
-                    Job::Message { .. } => core.foresee_receives(event.station(), link - 2),
-                    _ => {}
-                }
+            (0, Job::Node(task, Verb::Calc, _)) => prefetch(run.computed.get(task.rank as usize)),
+            (0, Job::Recv(id)) => core.foresee_request(id),
+            (1, Job::Node(task, ..)) => core.foresee_node(task),
+            (1, Job::Message { id, .. }) => {
+                stations.foresee_line(station, Need::Receive);
+                core.foresee_delivery(id).into_iter().for_each(|sender| stations.foresee(sender));
             }
+            (2, Job::Node(task, Verb::Send, _)) => {
+                core.foresee_destination(task, 0).into_iter().for_each(|to| stations.foresee(to));
+            }
+            (3, Job::Node(task, Verb::Send, _)) => _ = core.foresee_destination(task, 1),
+            (2.., Job::Node(task, Verb::Recv, _)) => core.foresee_posting(task, LINK - 2),
+            (2.., Job::Message { .. }) => core.foresee_receives(station, LINK - 2),
+            _ => {}
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::base::ids::OpId;
 use crate::base::slab::place;
 use crate::policy::Protocol;
 use crate::protocol::{MessageId, RequestId, Step, Task};
+use crate::timing::queue::Entry;
 use crate::timing::run::Notice;
 use crate::timing::{Carried, Clock, Cost, Run};
 use crate::trace::{Units, Work};
@@ -108,7 +109,13 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
         // A message uses its send's CPU and NIC numbers at the receiver too.
         let units = self.units(run, task);
         let station = self.stations.find(message.to, units);
-        self.queue.push(arrival, Queued::at(station, Job::Message { id, delayed: delay > 0.0 }));
+        let (ticket, event) = (self.queue.ticket(), Queued::at(station, Job::Message { id, delayed: delay > 0.0 }));
+        // A calm run's clocks only rise, so a message that would find its receiver busy can get in line at once.
+        if CALM && C::ns(self.stations.free(run.clock, station, Need::Receive)) > C::ns(arrival) {
+            self.wait(run, ticket, event, Need::Receive);
+        } else {
+            self.queue.put(Entry { time: arrival, ticket, event });
+        }
 
         let forced = run.core.policy.protocol(name).map(|protocol| protocol == Protocol::Eager);
         let eager = forced.unwrap_or(message.bytes <= self.parameters.eager_limit);

@@ -11,7 +11,8 @@ mod stations;
 
 use rustc_hash::FxHashMap;
 
-use queued::{Computation, Job, Queued, Series};
+use foresight::Foresight;
+use queued::{Computation, Job, Packed, Queued, Series};
 use stations::{Joined, Need, StationId, Stations};
 
 use super::queue::{Entry, EventQueue, Ticket};
@@ -27,7 +28,7 @@ use crate::trace::{Trace, Units, Verb, Work};
 pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool> {
     parameters: &'m LogGops,
     queue: EventQueue<C, Queued>,
-    stations: Stations<C::Time, Job>,
+    stations: Stations<C::Time, Packed>,
     /// By message.
     flights: Vec<Flight>,
     computations: Slab<Computation>,
@@ -40,10 +41,7 @@ pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool> {
     has_units: bool,
     /// The first tasks have not been stepped yet.
     launching: bool,
-    /// There are too many ranks for the cache.
-    foresees: bool,
-    /// Counts those taken from the queue.
-    events: usize,
+    foresight: Foresight,
     /// For operations that follow work on another CPU, when that work ends.
     not_before: FxHashMap<OpId, C::Time>,
 }
@@ -68,8 +66,7 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
             unfinished: None,
             has_units: trace.has_units(),
             launching: true,
-            foresees: trace.ranks() >= 1024,
-            events: 0,
+            foresight: Foresight::new(trace.ranks()),
             not_before: FxHashMap::default(),
         }
     }
@@ -175,7 +172,7 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
             earliest = other_cpus.map_or(earliest, |end| run.clock.later(earliest, end));
         }
         let queued = Queued::at(station, job);
-        match job.need() {
+        match queued.job.need() {
             Some(need) if !self.has_units || !run.clock.is_after(earliest, run.now) => {
                 self.wait(run, ticket, queued, need);
             }
@@ -204,15 +201,12 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
     #[inline(always)]
     fn next_event(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Option<(Ticket, Queued)> {
         let Entry { time, mut ticket, mut event } = self.queue.pop()?;
-        self.events += 1;
-        if self.foresees && self.events.is_multiple_of(foresight::GROUP) {
-            self.foresee(run);
-        }
+        self.foresee(run);
         debug_assert!(C::ns(time) >= C::ns(run.now), "time never runs backwards");
         run.clock.follows(run.now, time);
         run.now = time;
-        if !CALM && let Job::Message { delayed: delayed @ true, .. } = &mut event.job {
-            (*delayed, ticket) = (false, self.queue.ticket());
+        if !CALM && let Job::Message { id, delayed: true } = event.job.unpack() {
+            (event.job, ticket) = (Job::Message { id, delayed: false }.into(), self.queue.ticket());
         }
         Some((ticket, event))
     }
@@ -227,8 +221,8 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
                 let free = self.stations.free(run.clock, station, need);
                 !run.clock.is_after(free, run.now)
             });
-            if is_free && let Some(next) = self.serve(run, queued.job, station)? {
-                queued.job = next;
+            if is_free && let Some(next) = self.serve(run, queued.job.unpack(), station)? {
+                queued.job = next.into();
                 continue;
             }
             let Some(need) = need else {

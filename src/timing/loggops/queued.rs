@@ -53,9 +53,90 @@ pub(super) enum Job {
     Intervention(Handle<Intervention>),
 }
 
-#[derive(Clone, Copy)]
+/// A [`Job`] as two plain numbers. The compiler copies an enum in pieces, and then stalls on reading it whole.
+#[derive(Clone, Copy, Default)]
+#[repr(Rust, packed(4))]
+pub(super) struct Packed {
+    subject: u64,
+    /// From the lowest byte: its kind, and its series or whether it was delayed.
+    about: u32,
+}
+
+const SEND_NODE: u8 = Verb::Send as u8;
+const RECV_NODE: u8 = Verb::Recv as u8;
+const CALC_NODE: u8 = Verb::Calc as u8;
+const MESSAGE: u8 = 3;
+const COMPUTE: u8 = 4;
+const SEND: u8 = 5;
+const RECV: u8 = 6;
+const STEP: u8 = 7;
+const INTERVENTION: u8 = 8;
+
+impl From<Job> for Packed {
+    #[inline(always)]
+    fn from(job: Job) -> Self {
+        let (subject, about) = match job {
+            Job::Node(task, verb, Series { more, stride }) => (task.bits(), [verb as u8, more, stride, 0]),
+            Job::Message { id, delayed } => (id.bits(), [MESSAGE, delayed.into(), 0, 0]),
+            Job::Compute(id) => (id.bits(), [COMPUTE, 0, 0, 0]),
+            Job::Send(id) => (id.bits(), [SEND, 0, 0, 0]),
+            Job::Recv(id) => (id.bits(), [RECV, 0, 0, 0]),
+            Job::Step(task) => (task.bits(), [STEP, 0, 0, 0]),
+            Job::Intervention(id) => (id.bits(), [INTERVENTION, 0, 0, 0]),
+        };
+        Self { subject, about: u32::from_le_bytes(about) }
+    }
+}
+
+impl Packed {
+    /// How many kinds there are.
+    pub(super) const KINDS: usize = INTERVENTION as usize + 1;
+
+    #[inline(always)]
+    pub(super) fn kind(self) -> u8 {
+        self.about as u8
+    }
+
+    #[inline(always)]
+    pub(super) fn unpack(self) -> Job {
+        let (subject, [kind, more, stride, _]) = (self.subject, self.about.to_le_bytes());
+        let node = |verb| Job::Node(Task::from_bits(subject), verb, Series { more, stride });
+        match kind {
+            SEND_NODE => node(Verb::Send),
+            RECV_NODE => node(Verb::Recv),
+            CALC_NODE => node(Verb::Calc),
+            MESSAGE => Job::Message { id: Handle::from_bits(subject), delayed: more != 0 },
+            COMPUTE => Job::Compute(Handle::from_bits(subject)),
+            SEND => Job::Send(Handle::from_bits(subject)),
+            RECV => Job::Recv(Handle::from_bits(subject)),
+            STEP => Job::Step(Task::from_bits(subject)),
+            _ => Job::Intervention(Handle::from_bits(subject)),
+        }
+    }
+
+    /// `None` for a job that never waits.
+    #[inline(always)]
+    pub(super) fn need(self) -> Option<Need> {
+        match self.kind() {
+            CALC_NODE | COMPUTE => Some(Need::Nothing),
+            SEND_NODE | SEND => Some(Need::Transmit),
+            MESSAGE => Some(Need::Receive),
+            _ => None,
+        }
+    }
+
+    /// What is left of it once it has been served.
+    #[inline(always)]
+    pub(super) fn rest(self) -> Option<Self> {
+        let [kind, more, stride, _] = self.about.to_le_bytes();
+        let subject = Task::from_bits(self.subject).node_after(stride.into()).bits();
+        (kind < MESSAGE && more > 0).then(|| Self { subject, about: self.about - (1 << u8::BITS) })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
 pub(super) struct Queued {
-    pub(super) job: Job,
+    pub(super) job: Packed,
     /// Its station, and in the top bit whether others stand in line behind it.
     place: u32,
 }
@@ -63,9 +144,9 @@ pub(super) struct Queued {
 impl Queued {
     const LEADS: u32 = 1 << 31;
 
-    #[inline]
-    pub(super) fn at(station: StationId, job: Job) -> Self {
-        Self { job, place: station }
+    #[inline(always)]
+    pub(super) fn at(station: StationId, job: impl Into<Packed>) -> Self {
+        Self { job: job.into(), place: station }
     }
 
     #[inline]
@@ -87,24 +168,6 @@ impl Queued {
 const _: () = assert!(size_of::<Queued>() == 16);
 
 impl Job {
-    /// `None` for a job that never waits.
-    #[inline]
-    pub(super) fn need(self) -> Option<Need> {
-        match self {
-            Self::Node(_, Verb::Calc, _) | Self::Compute(..) => Some(Need::Nothing),
-            Self::Node(_, Verb::Send, _) | Self::Send(_) => Some(Need::Transmit),
-            Self::Message { .. } => Some(Need::Receive),
-            Self::Node(_, Verb::Recv, _) | Self::Recv(_) | Self::Step(_) | Self::Intervention(_) => None,
-        }
-    }
-
-    /// What is left of it once it has been served.
-    #[inline(always)]
-    pub(super) fn rest(self) -> Option<Self> {
-        let Self::Node(task, verb, Series { more, stride }) = self else { return None };
-        Some(Self::Node(task.node_after(stride.into()), verb, Series { more: more.checked_sub(1)?, stride }))
-    }
-
     /// The order among a rank's jobs that one event releases.
     #[inline]
     pub(super) fn precedence(self) -> u8 {
