@@ -1,6 +1,7 @@
 //! Records that come and go, behind handles that cannot outlive them.
 
 use std::fmt;
+use std::hint::cold_path;
 use std::marker::PhantomData;
 use std::num::NonZeroU64;
 use std::ops::{Index, IndexMut};
@@ -104,7 +105,10 @@ impl<T> Slab<T> {
         let entry = (handle.generation(), record);
         match self.entries.get_mut(handle.index() as usize) {
             Some(place) => *place = entry,
-            None => self.entries.push(entry),
+            None => {
+                cold_path();
+                self.entries.push(entry);
+            }
         }
         handle
     }
@@ -113,7 +117,7 @@ impl<T> Slab<T> {
     #[inline(always)]
     pub(crate) fn remove(&mut self, handle: Handle<T>) {
         let (generation, _) = &mut self.entries[handle.index() as usize];
-        assert!(*generation == handle.generation(), "a record is removed once");
+        debug_assert!(*generation == handle.generation(), "a record is removed once");
         *generation = generation.wrapping_add(1);
         self.vacant.push(Handle::new(handle.index(), *generation));
     }
@@ -167,14 +171,16 @@ impl<T> Index<Handle<T>> for Slab<T> {
 
     #[inline(always)]
     fn index(&self, handle: Handle<T>) -> &T {
-        self.get(handle).expect("the record is live")
+        debug_assert!(self.get(handle).is_some(), "the record is live");
+        &self.entries[handle.index() as usize].1
     }
 }
 
 impl<T> IndexMut<Handle<T>> for Slab<T> {
     #[inline(always)]
     fn index_mut(&mut self, handle: Handle<T>) -> &mut T {
-        self.get_mut(handle).expect("the record is live")
+        debug_assert!(self.get(handle).is_some(), "the record is live");
+        &mut self.entries[handle.index() as usize].1
     }
 }
 
@@ -189,13 +195,11 @@ pub(crate) fn per_rank<T: Send>(ranks: u32, record: impl Fn(u32) -> T + Send + S
 #[inline(always)]
 pub(crate) fn place<T: Default>(table: &mut Vec<T>, index: u32) -> &mut T {
     #[cold]
-    fn grow<T: Default>(table: &mut Vec<T>, index: usize) {
+    fn grow<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
         table.resize_with(index + 1 + (index / 8).min(128), T::default);
+        &mut table[index]
     }
-    if index as usize >= table.len() {
-        grow(table, index as usize);
-    }
-    &mut table[index as usize]
+    if (index as usize) < table.len() { &mut table[index as usize] } else { grow(table, index as usize) }
 }
 
 #[cfg(test)]

@@ -43,6 +43,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     Run(run::Args),
     Explore(explore::Args),
@@ -76,11 +77,20 @@ enum Exit {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let matches = Cli::command().get_matches();
+    let mut cli = Cli::command();
+    // Describing every command takes a noticeable part of a short run, so that is left to the general help.
+    if std::env::args_os().nth(1).is_none_or(|first| cli.find_subcommand(first).is_none()) {
+        cli.build();
+    }
+    let matches = cli.get_matches();
     let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
     // A command that launches a program must outlive it, and so sees to interrupts itself.
     let launches = matches.subcommand().is_some_and(|(_, given)| given.ids().any(|id| id == "command"));
-    signals::watch(signals::Ending { on_interrupt: !launches, on_closed_pipe: matches!(command, Command::Run(_)) });
+    let only_prints = matches!(&command, Command::Run(args) if args.only_prints());
+    signals::watch(signals::Ending {
+        on_interrupt: !launches && !only_prints,
+        on_closed_pipe: matches!(command, Command::Run(_)),
+    });
     let ended = match command {
         Command::Run(args) => run::run(args),
         Command::Explore(args) => explore::run(args),

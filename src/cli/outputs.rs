@@ -1,5 +1,6 @@
 //! Refuses a file to write before the work that would fill it, and before it can replace an input.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
@@ -24,7 +25,7 @@ pub(super) fn folder_of(path: &Path) -> &Path {
 
 /// `outputs` are files: a command that can write to standard output leaves that one out.
 pub(super) fn check<'p>(outputs: impl IntoIterator<Item = &'p PathBuf>, inputs: &[&Path]) -> Result<()> {
-    let inputs: Vec<PathBuf> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
+    let inputs = LazyCell::new(|| inputs.iter().filter_map(|input| input.canonicalize().ok()).collect::<Vec<_>>());
     let mut taken = Vec::new();
     for output in outputs {
         let refuse =

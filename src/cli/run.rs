@@ -44,6 +44,13 @@ pub(super) struct Args {
     run: RunArgs,
 }
 
+impl Args {
+    /// Whether it writes no file, so that an interrupt leaves nothing to remove.
+    pub(super) fn only_prints(&self) -> bool {
+        self.perfetto.is_none()
+    }
+}
+
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Answer<'a> {

@@ -38,13 +38,13 @@ impl Traffic {
         let mut sharing = Sharing::default();
         let routes: Vec<_> = self.routes.iter().map(|route| sharing.add_route(route)).collect();
         let mut lanes: Vec<_> = self.lanes.iter().map(|lane| lane.iter()).collect();
-        let mut start_next = |sharing: &mut Sharing, now, lane: u32| {
+        let mut start_next = |sharing: &mut Sharing, now, lane: u64| {
             if let Some(&(route, volume)) = lanes[lane as usize].next() {
                 sharing.start(now, routes[route], volume, lane);
             }
         };
         let mut now = 0.0;
-        (0..self.lanes.len() as u32).for_each(|lane| start_next(&mut sharing, now, lane));
+        (0..self.lanes.len() as u64).for_each(|lane| start_next(&mut sharing, now, lane));
         while let Some(next) = sharing.next_finish() {
             now = next;
             while let Some(lane) = sharing.finish(now) {

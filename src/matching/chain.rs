@@ -87,6 +87,26 @@ pub(super) fn onwards<T: Linked>(table: &[T], chain: usize, start: u32) -> impl 
     walk(table, start, move |record| record.link(chain).newer)
 }
 
+/// The first of at most `most` records from `start` on that passes `test`. Unlike an iterator's, it is sure to be inlined.
+#[inline(always)]
+pub(super) fn search<T: Linked>(
+    table: &[T],
+    chain: usize,
+    start: u32,
+    most: u32,
+    test: impl Fn(&T) -> bool,
+) -> Option<u32> {
+    let mut key = start;
+    for _ in 0..most {
+        let record = table.get(key as usize)?;
+        if test(record) {
+            return Some(key);
+        }
+        key = record.link(chain).newer;
+    }
+    None
+}
+
 /// The records from `start` to the oldest.
 #[inline]
 pub(super) fn backwards<T: Linked>(table: &[T], chain: usize, start: u32) -> impl Iterator<Item = (u32, &T)> {

@@ -106,8 +106,23 @@ impl Index {
 
     pub(super) fn remove_send(&mut self, send: &Send) {
         for (shape, chain) in [(EXACT, LANE), (ANY_TAG, CHANNEL)] {
-            self.shrink(send.envelope.widened(shape), |bucket| bucket.sends.shrink_past(send.links[chain]));
+            let link = send.links[chain];
+            if link.older == NONE || link.newer == NONE {
+                self.shrink(send.envelope.widened(shape), |bucket| bucket.sends.shrink_past(link));
+            }
         }
+        if !self.overtakers.is_empty() || self.is_tracking() {
+            self.forget_arrival(send);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_tracking(&self) -> bool {
+        self.tracked != [false; SHAPES]
+    }
+
+    #[inline(never)]
+    fn forget_arrival(&mut self, send: &Send) {
         self.overtakers.remove(&(send.envelope.widened(ANY_TAG), send.arrival));
         for shape in (0..SHAPES).filter(|&shape| self.tracked[shape]) {
             self.ready.remove(&(send.envelope.widened(shape), send.arrival));
@@ -130,6 +145,7 @@ impl Index {
         self.shrink(pattern, |bucket| bucket.recvs.shrink_past(link));
     }
 
+    #[inline(always)]
     fn shrink(&mut self, pattern: Envelope, change: impl FnOnce(&mut Bucket)) {
         if let Entry::Occupied(mut bucket) = self.buckets.entry(pattern) {
             change(bucket.get_mut());

@@ -109,7 +109,7 @@ impl Matcher {
     pub(super) fn promote(&mut self, key: SendKey) {
         let send = &self.sends[key as usize];
         let mailbox = &mut self.mailboxes[send.to as usize];
-        if let Some(index) = &mut mailbox.index {
+        if let Some(index) = mailbox.index.as_mut().filter(|index| index.is_tracking()) {
             index.promote(key, send, self.rules);
         }
         if send.arrival != 0 && !mailbox.recvs.is_empty() {

@@ -2,9 +2,9 @@
 //!
 //! Each answer is the pair that [`Matcher::next_pair`] would propose. Nothing here changes any state.
 
-use super::chain::onwards;
+use super::chain::search;
 use super::envelope::{ANY_TAG, EXACT};
-use super::{Envelope, Matcher, POSTED, RecvKey, SENDS, SendKey};
+use super::{Envelope, Mailbox, Matcher, POSTED, Recv, RecvKey, SENDS, SendKey};
 use crate::base::ids::Rank;
 
 /// What a receive would find if it were posted now.
@@ -18,6 +18,11 @@ pub(crate) enum Prospect {
 }
 
 impl Matcher {
+    #[inline(always)]
+    fn oldest_send(&self, mailbox: &Mailbox, test: impl Fn(Envelope) -> bool) -> Option<SendKey> {
+        search(&self.sends, SENDS, mailbox.sends.oldest, u32::MAX, |send| test(send.envelope))
+    }
+
     /// The receive that would take a message which was sent and arrived at this moment, if that is plain.
     #[inline(always)]
     pub(crate) fn taker(&self, to: Rank, envelope: Envelope) -> Option<RecvKey> {
@@ -31,9 +36,9 @@ impl Matcher {
                 (index.oldest_acceptor(envelope, &self.postings, |_| true)?, index.oldest_send(channel).is_some())
             }
             None => {
-                let mut near = onwards(&self.recvs, POSTED, mailbox.recvs.oldest).take(self.longest_scan as usize);
-                let (key, _) = near.find(|(_, recv)| recv.pattern.accepts(envelope))?;
-                (key, onwards(&self.sends, SENDS, mailbox.sends.oldest).any(|(_, send)| channel.accepts(send.envelope)))
+                let accepts = |recv: &Recv| recv.pattern.accepts(envelope);
+                let key = search(&self.recvs, POSTED, mailbox.recvs.oldest, self.longest_scan, accepts)?;
+                (key, self.oldest_send(mailbox, |other| channel.accepts(other)).is_some())
             }
         };
         (!has_company && !self.recvs[key as usize].pinned).then_some(key)
@@ -49,10 +54,9 @@ impl Matcher {
         if pattern.shape() != EXACT || !self.rules.next_id || self.has_offers() {
             return Prospect::Unclear;
         }
-        let mut sends = onwards(&self.sends, SENDS, mailbox.sends.oldest);
         let oldest = match &mailbox.index {
             Some(index) => index.oldest_send(pattern),
-            None => sends.find(|(_, send)| send.envelope == pattern).map(|(key, _)| key),
+            None => self.oldest_send(mailbox, |envelope| envelope == pattern),
         };
         let Some(key) = oldest.filter(|&key| self.sends[key as usize].arrival != 0) else {
             return Prospect::Waits;

@@ -3,7 +3,7 @@
 //! A message is early if one that must be matched before it has not arrived. Merely queuing behind
 //! an unexpected message is no refusal, and a message is refused at most once.
 
-use super::chain::{NONE, backwards, onwards};
+use super::chain::{Link, NONE, backwards, onwards};
 use super::{CHANNEL, LANE, Matcher, RecvKey, SENDS, Send, SendKey};
 use crate::base::ids::ANY;
 
@@ -41,9 +41,9 @@ impl Matcher {
 
     #[inline(always)]
     pub(super) fn note_arrival(&mut self, key: SendKey) {
-        let send = &mut self.sends[key as usize];
-        if send.links[CHANNEL].older == NONE && send.links[CHANNEL].newer == NONE {
-            send.in_turn = [true; 2];
+        let Link { older, newer } = self.sends[key as usize].links[CHANNEL];
+        if newer == NONE && self.sends.get(older as usize).is_none_or(|older| older.in_turn[CHANNEL]) {
+            self.sends[key as usize].in_turn = [true; 2];
         } else {
             self.note_arrival_in_company(key);
         }

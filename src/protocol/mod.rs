@@ -251,6 +251,12 @@ impl<'p, P: Policy> Core<'p, P> {
         self.messages.get(id)
     }
 
+    /// A message that is known to be there.
+    #[inline(always)]
+    pub(crate) fn live_message(&self, id: MessageId) -> &Message {
+        &self.messages[id]
+    }
+
     /// A request, unless it is gone.
     #[inline]
     pub(crate) fn request(&self, id: RequestId) -> Option<&Request> {

@@ -41,6 +41,12 @@ impl Task {
         Self { rank, strand: kind << STRAND_BITS | number }
     }
 
+    /// A rank's main task, until it is interrupted.
+    #[inline(always)]
+    pub(crate) fn first(rank: Rank) -> Self {
+        Self::new(rank, Strand::Main(0))
+    }
+
     /// The task as a plain number, for [`Self::from_bits`].
     #[inline(always)]
     pub(crate) fn bits(self) -> u64 {

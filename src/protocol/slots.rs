@@ -16,15 +16,23 @@ pub(super) struct Slots {
 
 impl<P: Policy> Core<'_, P> {
     /// Puts a request at the back of a slot.
-    #[inline]
+    #[inline(always)]
     pub(super) fn keep(&mut self, id: RequestId, slot: Slot) {
         let request = &mut self.requests[id];
         (request.fate, request.slot, request.next) = (Fate::Kept, slot, NO_REQUEST);
         let slots = place(&mut self.slots, request.owner.rank);
         slots.open += 1;
         if slots.ends.len() == slot as usize {
-            return slots.ends.push([id.index(); 2]);
+            slots.ends.push([id.index(); 2]);
+        } else {
+            self.keep_in_any(id, slot);
         }
+    }
+
+    /// Links a request into a slot other than the next new one.
+    #[inline(never)]
+    fn keep_in_any(&mut self, id: RequestId, slot: Slot) {
+        let slots = &mut self.slots[self.requests[id].owner.rank as usize];
         while slots.ends.len() <= slot as usize {
             slots.ends.push([NO_REQUEST; 2]);
         }

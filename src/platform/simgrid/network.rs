@@ -1,9 +1,10 @@
 //! What routes and messages cost on a SimGrid platform with ranks on it.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::hosts::Point;
 use super::zones::{Hop, Zones};
@@ -167,8 +168,14 @@ impl PlacedSimGrid {
 
 /// Leaves one load for each link, with the sum of its weights.
 fn merge_repeats(loads: &mut Vec<Load>) {
-    let is_repeat = |place: usize| loads[..place].iter().any(|earlier| earlier.link == loads[place].link);
-    if loads.len() <= USUAL_HOPS && !(1..loads.len()).any(is_repeat) {
+    // A bit for each link so far spares most of the comparisons.
+    let mut seen = 0_u64;
+    let is_repeat = |place: usize| {
+        let (link, before) = (loads[place].link, seen);
+        seen |= 1 << (FxBuildHasher.hash_one(link) % 64);
+        seen == before && loads[..place].iter().any(|earlier| earlier.link == link)
+    };
+    if loads.len() <= USUAL_HOPS && !(0..loads.len()).any(is_repeat) {
         return;
     }
     loads.sort_by_key(|load| load.link);

@@ -8,6 +8,7 @@ use super::queue::EventQueue;
 use super::run::{Intervention, Model, Notice};
 use super::{Clock, Cost, Run};
 use crate::base::error::Result;
+use crate::base::ids::Rank;
 use crate::platform::network::{Conventions, Network};
 use crate::protocol::{MessageId, Poll, Step, Task};
 use crate::trace::Trace;
@@ -59,8 +60,24 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
     }
 
     /// Steps a task until it must wait.
-    #[inline(never)]
+    #[inline(always)]
     fn step(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task) -> Result<()> {
+        if CALM && task == Task::first(task.rank) { self.step_main(run, task.rank) } else { self.step_any(run, task) }
+    }
+
+    /// A copy that never asks what kind of task it has.
+    #[inline(never)]
+    fn step_main(&mut self, run: &mut Run<'_, '_, C, CALM>, rank: Rank) -> Result<()> {
+        self.take_steps(run, Task::first(rank))
+    }
+
+    #[inline(never)]
+    fn step_any(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task) -> Result<()> {
+        self.take_steps(run, task)
+    }
+
+    #[inline(always)]
+    fn take_steps(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task) -> Result<()> {
         loop {
             let goes_on = match run.core.step(task) {
                 Step::Idle | Step::Ended => {
@@ -86,7 +103,8 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
                 Step::Collect(ns) => self.pause(run, task, ns, Cost::Overhead),
                 Step::Poll(Poll::Test) => self.pause(run, task, self.back_off[0] * self.conventions.test, Cost::Sleep),
                 Step::Poll(Poll::Probe) => {
-                    self.occupy(run, task, self.back_off[1] * self.conventions.iprobe, Cost::Sleep)
+                    let processor = self.network.processor(task.rank);
+                    self.occupy(run, task, processor, self.back_off[1] * self.conventions.iprobe, Cost::Sleep)
                 }
                 Step::Polled(poll, found) => {
                     let factor = &mut self.back_off[poll as usize];

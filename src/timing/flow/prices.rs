@@ -42,6 +42,15 @@ struct Neighbours {
     ways: [Way; NEIGHBOURS],
 }
 
+impl Neighbours {
+    /// A place past the end if the rank is not there. All are compared at once, with no branch to guess.
+    #[inline(always)]
+    fn place_of(&self, rank: Rank) -> usize {
+        let found = (0..NEIGHBOURS).fold(0_u32, |found, place| found | u32::from(self.ranks[place] == rank) << place);
+        found.trailing_zeros() as usize
+    }
+}
+
 const NEIGHBOURS: usize = 8;
 /// With more ranks than this, their neighbours would be out of the cache too.
 const MOST_REMEMBERING: u32 = 1 << 16;
@@ -80,9 +89,10 @@ impl<'n> Prices<'n> {
     /// The way between two ranks, which `sharing` is told of if it is new. With `keep`, [`Self::route`] gives it later.
     #[inline(always)]
     pub(super) fn way(&mut self, from: Rank, to: Rank, sharing: &mut Sharing, keep: bool) -> Result<Way> {
-        let known = self.neighbours.get(from as usize).and_then(|neighbours| {
-            neighbours.ranks.iter().position(|&rank| rank == to).map(|place| neighbours.ways[place])
-        });
+        let known = self
+            .neighbours
+            .get(from as usize)
+            .and_then(|neighbours| neighbours.ways.get(neighbours.place_of(to)).copied());
         known.map_or_else(|| self.look_up(from, to, sharing, keep), Ok)
     }
 
@@ -93,10 +103,11 @@ impl<'n> Prices<'n> {
             Some(&way) => way,
             None => self.learn(key, self.network.route(from, to)?, sharing, keep),
         };
-        if let Some(Neighbours { ranks, ways }) = self.neighbours.get_mut(from as usize) {
+        if let Some(neighbours) = self.neighbours.get_mut(from as usize) {
             self.misses += 1;
-            let place = ranks.iter().position(|&rank| rank == NULL_RANK).unwrap_or(self.misses % NEIGHBOURS);
-            (ranks[place], ways[place]) = (to, way);
+            let place = Some(neighbours.place_of(NULL_RANK)).filter(|&vacant| vacant < NEIGHBOURS);
+            let place = place.unwrap_or(self.misses % NEIGHBOURS);
+            (neighbours.ranks[place], neighbours.ways[place]) = (to, way);
         }
         Ok(way)
     }

@@ -11,7 +11,7 @@ use super::{Event, Flow};
 use crate::base::error::Result;
 use crate::base::ids::{OpId, Rank};
 use crate::base::prefetch::prefetch;
-use crate::base::slab::{Slab, place};
+use crate::base::slab::{Handle, place};
 use crate::matching::Incarnation;
 use crate::platform::network::{Terms, Transfer};
 use crate::policy::Protocol;
@@ -23,16 +23,17 @@ use crate::timing::{Carried, Clock, Cost, Run, Term};
 pub(super) struct Links<T> {
     sharing: Sharing,
     /// By message.
-    flights: Vec<Flight>,
-    draining: Slab<Draining<T>>,
+    flights: Vec<Flight<T>>,
     /// When each channel is ready, on machines where making one takes time.
     channels: FxHashMap<[(Rank, Incarnation); 2], T>,
 }
 
 /// What is left to pay of a message's [`Terms`], and how far it has come.
 #[derive(Clone, Copy, Default)]
-struct Flight {
+struct Flight<T> {
     way: Way,
+    /// When its data began to drain.
+    since: T,
     overlap: f64,
     recv_overhead: f64,
     /// 0 unless it `has_control`.
@@ -47,23 +48,10 @@ struct Flight {
     half_done: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Draining<T> {
-    message: MessageId,
-    since: T,
-}
-
 impl<T> Links<T> {
     /// With room for this many messages under way.
     pub(super) fn new(room: usize) -> Self {
-        let mut draining = Slab::default();
-        draining.reserve(room);
-        Self {
-            sharing: Sharing::default(),
-            flights: Vec::with_capacity(room),
-            draining,
-            channels: FxHashMap::default(),
-        }
+        Self { sharing: Sharing::default(), flights: Vec::with_capacity(room), channels: FxHashMap::default() }
     }
 
     #[inline(always)]
@@ -99,7 +87,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     /// Prices a prepared message and has its sender pay the overhead. Says whether the task goes on at once.
     #[inline(always)]
     pub(super) fn send(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, id: MessageId) -> Result<bool> {
-        let message @ Message { name, to, bytes, call, .. } = *run.core.message(id).expect("it was just made");
+        let message @ Message { name, to, bytes, call, .. } = *run.core.live_message(id);
         let way = self.prices.way(task.rank, to, &mut self.links.sharing, run.is_observed())?;
         let terms = if call == SendCall::SelfExchange && self.conventions.free_self_exchange {
             &FREE
@@ -113,6 +101,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         };
         let flight = Flight {
             way,
+            since: run.now,
             overlap: terms.overlap,
             recv_overhead: terms.recv_overhead,
             control: terms.control.unwrap_or(0.0),
@@ -151,7 +140,13 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
 
     /// Posts a message, and has its sender pay the rest of the overhead. Says whether that goes on at once.
     #[inline(always)]
-    fn depart(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, message: &Message, flight: Flight) -> bool {
+    fn depart(
+        &mut self,
+        run: &mut Run<'_, '_, C, CALM>,
+        id: MessageId,
+        message: &Message,
+        flight: Flight<C::Time>,
+    ) -> bool {
         let (task, Message { name, envelope, to, .. }) = (message.owner(), *message);
         let Flight { is_eager, is_rendezvous, has_control, control, latency, overlap, .. } = flight;
         let makes_channels = self.conventions.first_contact > 0.0;
@@ -209,40 +204,51 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         let flight = &mut self.links.flights[id.index() as usize];
         let Flight { is_eager, has_control, control, latency, volume, .. } = *flight;
         if !is_eager && (latency > 0.0 || volume > 0.0 || has_control) {
-            let name = run.core.message(id).expect("it was just matched").name;
+            let name = run.core.live_message(id).name;
             self.queue.push(run.after(control + latency, Cost::Latency, name), Event::Drain(id));
         } else if !is_eager || std::mem::replace(&mut flight.half_done, true) {
-            self.receive(run, id);
+            self.receive_apart(run, id);
         }
     }
 
     #[inline(always)]
     pub(super) fn drain(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) {
-        if run.core.message(id).is_some() {
-            let Flight { way, volume, .. } = self.links.flights[id.index() as usize];
-            let token = self.links.draining.insert(Draining { message: id, since: run.now });
-            self.links.sharing.start(C::ns(run.now), way.id, volume, token.index());
+        if run.core.message(id).is_none() {
+            return;
+        }
+        let flight = &mut self.links.flights[id.index() as usize];
+        flight.since = run.now;
+        let (Flight { way, volume, .. }, now) = (*flight, C::ns(run.now));
+        // If nothing else can happen before it ends, the solver need not hear of it.
+        if CALM
+            && let Some(end) = self.links.sharing.end_if_idle(now, way.id, volume)
+            && self.cores.are_idle()
+            && self.queue.next_time().is_none_or(|next| end < next)
+        {
+            self.land(run, id, end);
+        } else {
+            run.core.foresee_completion(id);
+            self.links.sharing.start(now, way.id, volume, id.bits());
         }
     }
 
     /// Ends a transfer, and says whether one was done by `time`.
     #[inline(always)]
     pub(super) fn finish_transfer(&mut self, run: &mut Run<'_, '_, C, CALM>, time: f64) -> bool {
-        self.links.sharing.finish(time).map(|token| self.land(run, token, time)).is_some()
+        self.links.sharing.finish(time).map(|token| self.land(run, Handle::from_bits(token), time)).is_some()
     }
 
     /// A message's data is there.
     #[inline(never)]
-    fn land(&mut self, run: &mut Run<'_, '_, C, CALM>, token: u32, time: f64) {
-        let handle = self.links.draining.handle(token);
-        let Draining { message: id, since } = self.links.draining[handle];
-        self.links.draining.remove(handle);
+    fn land(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, time: f64) {
         let Some(&message) = run.core.message(id) else {
-            return run.reach_shared(since, 0.0, time, Term { cost: Cost::Bandwidth, op: OpId::new(0, 0), units: 0.0 });
+            let term = Term { cost: Cost::Bandwidth, op: OpId::new(0, 0), units: 0.0 };
+            return run.reach_shared(run.now, 0.0, time, term);
         };
-        run.core.foresee_rank(message.to);
+        run.core.foresee_operations(message.to);
+        self.prices.foresee(message.to);
         let flight = &mut self.links.flights[id.index() as usize];
-        let Flight { way, volume, is_eager: eager, has_control, .. } = *flight;
+        let Flight { way, since, volume, is_eager: eager, has_control, .. } = *flight;
         let is_done = !eager || std::mem::replace(&mut flight.half_done, true);
         let alone = volume / self.prices.alone(way);
         run.reach_shared(since, alone, time, Term { cost: Cost::Bandwidth, op: message.name, units: 0.0 });
@@ -259,10 +265,15 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
 
     /// A message is matched and its data is there.
     #[inline(never)]
+    fn receive_apart(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) {
+        self.receive(run, id);
+    }
+
+    #[inline(always)]
     fn receive(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) {
         let Flight { is_eager, has_control, control, recv_overhead, buffered, .. } =
             self.links.flights[id.index() as usize];
-        let message = |run: &Run<'_, '_, C, CALM>| *run.core.message(id).expect("it lives until it is received");
+        let message = |run: &Run<'_, '_, C, CALM>| *run.core.live_message(id);
         if !buffered && is_eager && has_control {
             let acknowledged = run.after(control, Cost::Latency, message(run).name);
             self.queue.push(acknowledged, Event::Notice(id, Notice::SendComplete));

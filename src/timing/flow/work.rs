@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::{Event, Flow};
 use crate::base::error::Result;
 use crate::base::ids::OpId;
-use crate::base::slab::Slab;
-use crate::platform::network::{Load, Route};
+use crate::base::slab::{Handle, Slab};
+use crate::platform::network::{Load, Processor, Route};
 use crate::protocol::Task;
 use crate::timing::sharing::{RouteId, Sharing};
 use crate::timing::{Clock, Cost, Run, Term};
@@ -37,6 +37,11 @@ impl<T> Default for Cores<T> {
 }
 
 impl<T> Cores<T> {
+    #[inline(always)]
+    pub(super) fn are_idle(&self) -> bool {
+        self.running.is_empty()
+    }
+
     #[inline]
     pub(super) fn next_finish(&mut self) -> Option<f64> {
         if self.processors.is_empty() { None } else { self.sharing.next_finish() }
@@ -53,8 +58,8 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
             Work::Sleep(ns) => self.pause(run, task, ns, Cost::Sleep),
             // A collective's flops are computed even so.
             _ if self.conventions.skip_compute && !task.is_script() => true,
-            Work::Time(ns) => self.occupy(run, task, ns * processor.time_scale * stretch, Cost::Compute),
-            Work::Flops(flops) => self.occupy(run, task, flops / processor.speed * stretch, Cost::Compute),
+            Work::Time(ns) => self.occupy(run, task, processor, ns * processor.time_scale * stretch, Cost::Compute),
+            Work::Flops(flops) => self.occupy(run, task, processor, flops / processor.speed * stretch, Cost::Compute),
         };
         if done {
             run.core.end_work(task);
@@ -75,17 +80,36 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     }
 
     /// Gives a task `ns` of one core's time.
-    pub(super) fn occupy(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, ns: f64, cost: Cost) -> bool {
-        let Some((processor, cores)) = self.network.processor(task.rank).shared.filter(|_| ns > 0.0) else {
-            return self.pause(run, task, ns, cost);
-        };
+    #[inline(always)]
+    pub(super) fn occupy(
+        &mut self,
+        run: &mut Run<'_, '_, C, CALM>,
+        task: Task,
+        on: Processor,
+        ns: f64,
+        cost: Cost,
+    ) -> bool {
+        match on.shared.filter(|_| ns > 0.0) {
+            Some(shared) => self.share(run, task, shared, ns, cost),
+            None => self.pause(run, task, ns, cost),
+        }
+    }
+
+    fn share(
+        &mut self,
+        run: &mut Run<'_, '_, C, CALM>,
+        task: Task,
+        (processor, cores): (u32, u32),
+        ns: f64,
+        cost: Cost,
+    ) -> bool {
         let Cores { sharing, processors, running } = &mut self.cores;
         let route = *processors.entry(processor).or_insert_with(|| {
             let loads = vec![Load { link: processor.into(), bandwidth: cores.into(), weight: 1.0 }];
             sharing.add_route(&Route { loads, cap: 1.0, penalty: 1.0, ..Route::default() })
         });
         let token = running.insert(Computation { task, op: run.core.doing(task), cost, since: run.now, alone: ns });
-        sharing.start(C::ns(run.now), route, ns, token.index());
+        sharing.start(C::ns(run.now), route, ns, token.bits());
         false
     }
 
@@ -94,7 +118,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         let Some(token) = self.cores.sharing.finish(time) else {
             return Ok(false);
         };
-        let handle = self.cores.running.handle(token);
+        let handle = Handle::from_bits(token);
         let Computation { task, op, cost, since, alone } = self.cores.running[handle];
         self.cores.running.remove(handle);
         run.reach_shared(since, alone, time, Term { cost, op, units: 0.0 });

@@ -162,7 +162,7 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
     #[inline(always)]
     pub(super) fn matched(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, posting: Option<Units>) {
         let Flight { units, buffered, .. } = self.flights[id.index() as usize];
-        let message = run.core.message(id).expect("it was just matched");
+        let message = run.core.live_message(id);
         let (sender, to, recv) = (message.owner(), message.to, message.recv);
         if !buffered {
             // LogGOPSim raises the clocks that bear the numbers of whichever job makes the match.

@@ -32,7 +32,7 @@ pub(super) struct Flow {
     pub(super) own: CrossingId,
     /// How often the flows in this place have become loose, and stopped being so.
     pub(super) turn: u32,
-    token: u32,
+    token: u64,
     /// Its shape's class, which all the flows in this place have.
     class: u8,
     /// Its deadline is out of date.
@@ -66,7 +66,7 @@ impl Flow {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Ended {
     serial: u64,
-    pub(super) token: u32,
+    pub(super) token: u64,
 }
 
 #[derive(Default)]
@@ -102,7 +102,7 @@ impl Ledger {
     }
 
     /// Starts a flow at the lowest level on its route. `work` is its volume times its penalty.
-    pub(super) fn add(&mut self, route: &[LinkIndex], shape: &Shape, work: f64, token: u32) {
+    pub(super) fn add(&mut self, route: &[LinkIndex], shape: &Shape, work: f64, token: u64) {
         let id = self.vacant[usize::from(shape.class)].pop().unwrap_or_else(|| self.make_place(shape.class));
         let (lowest, full) = self.mesh.lowest(route, shape.cap);
         let flow = &mut self.flows[id as usize];

@@ -48,7 +48,7 @@ pub(crate) struct Sharing {
 struct Alone {
     route: RouteId,
     end: f64,
-    token: u32,
+    token: u64,
 }
 
 impl Sharing {
@@ -65,12 +65,11 @@ impl Sharing {
 
     /// Starts a flow, which [`Self::finish`] will name by `token`. `now` never goes back.
     #[inline]
-    pub(crate) fn start(&mut self, now: f64, route: RouteId, volume: f64, token: u32) {
+    pub(crate) fn start(&mut self, now: f64, route: RouteId, volume: f64, token: u64) {
         self.advance(now);
         let (shape, links) = self.routes.get(route);
-        let work = volume * shape.penalty;
         if self.alone.is_none() && self.ledger.live == 0 {
-            self.alone = Some(Alone { route, end: deadline(now + work / shape.cap), token });
+            self.alone = Some(Alone { route, end: shape.end_alone(now, volume), token });
             return;
         }
         if self.ledger.live == 0
@@ -80,8 +79,15 @@ impl Sharing {
             let left = (first.end - now).max(0.0) * shape.cap;
             self.ledger.add(links, shape, left, first.token);
         }
-        self.ledger.add(links, shape, work, token);
+        self.ledger.add(links, shape, volume * shape.penalty, token);
         self.changed = true;
+    }
+
+    /// When a flow would end if it were the only one, as it is if none has started and none starts before then.
+    #[inline(always)]
+    pub(crate) fn end_if_idle(&self, now: f64, route: RouteId, volume: f64) -> Option<f64> {
+        let is_idle = self.ledger.live == 0 && self.alone.is_none() && self.ended.is_empty();
+        is_idle.then(|| self.routes.get(route).0.end_alone(now, volume))
     }
 
     /// When the next flow ends, if none starts before. It solves only if something has changed.
@@ -100,7 +106,7 @@ impl Sharing {
     /// Removes a flow that has ended by `now`, and gives its token. Flows that end together come
     /// in the order in which they started, with no solve between them.
     #[inline]
-    pub(crate) fn finish(&mut self, now: f64) -> Option<u32> {
+    pub(crate) fn finish(&mut self, now: f64) -> Option<u64> {
         self.advance(now);
         if self.ended.is_empty() {
             let limit = deadline(now + now * SAME_INSTANT);

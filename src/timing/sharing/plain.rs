@@ -6,7 +6,7 @@ use crate::platform::network::{LinkId, Route};
 
 struct Flow {
     route: usize,
-    token: u32,
+    token: u64,
     /// The bytes that were left at `Plain::now`.
     left: f64,
     rate: f64,
@@ -28,7 +28,7 @@ impl Plain {
         self.routes.len() - 1
     }
 
-    pub(super) fn start(&mut self, now: f64, route: usize, volume: f64, token: u32) {
+    pub(super) fn start(&mut self, now: f64, route: usize, volume: f64, token: u64) {
         self.advance(now);
         self.flows.push(Flow { route, token, left: volume, rate: 0.0, end: f64::INFINITY });
         self.changed = true;
@@ -45,7 +45,7 @@ impl Plain {
         self.next
     }
 
-    pub(super) fn finish(&mut self, now: f64) -> Option<u32> {
+    pub(super) fn finish(&mut self, now: f64) -> Option<u64> {
         let done = self.flows.iter().position(|flow| flow.end <= now)?;
         self.advance(now);
         self.changed = true;

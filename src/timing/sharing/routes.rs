@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::deadlines::deadline;
 use super::mesh::{LinkIndex, Mesh, lesser};
 use crate::base::prefetch::prefetch;
 use crate::platform::network::{LinkId, Route};
@@ -19,6 +20,14 @@ pub(super) struct Shape {
     pub(super) slopes: Box<[f64]>,
     /// It has at most `2^class` links.
     pub(super) class: u8,
+}
+
+impl Shape {
+    /// When a flow that has the route to itself ends.
+    #[inline(always)]
+    pub(super) fn end_alone(&self, start: f64, volume: f64) -> f64 {
+        deadline(start + volume * self.penalty / self.cap)
+    }
 }
 
 #[derive(Default)]

@@ -190,7 +190,7 @@ fn an_incast_through_tied_links_watches_few_flows() {
     for sender in 0..2000 {
         let path = route(1.0, 1.0, &[(10 + u64::from(sender), 1.0, 1.0), (0, 1.0, 1.0), (1, 1.0, 1.0), (2, 1.0, 0.05)]);
         let path = sharing.add_route(&path);
-        sharing.start(0.0, path, f64::from(sender + 1), sender);
+        sharing.start(0.0, path, f64::from(sender + 1), sender.into());
     }
     let mut end = 0.0;
     for sender in 0..2000 {
