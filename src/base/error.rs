@@ -104,6 +104,12 @@ impl Error {
         self
     }
 
+    /// The same place, with another message.
+    pub(crate) fn saying(mut self, message: String) -> Self {
+        self.0.message = message;
+        self
+    }
+
     /// Puts what was being done in front of the message.
     pub(crate) fn context(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);

@@ -67,6 +67,21 @@ impl<'s, C: FnMut(&str) -> Option<usize> + Send> Pieces<'s, C> {
         Ok(&self.stream.text[..self.cut])
     }
 
+    /// Forgets the piece that this last gave, and gives the next. It does not go with [`Self::map`].
+    pub(crate) fn pass(&mut self) -> Result<Option<&str>> {
+        if self.stream.has_ended() {
+            return Ok(None);
+        }
+        self.stream.text.drain(..self.cut);
+        (self.searched, self.shown, self.cut) = (self.searched - self.cut, self.shown - self.cut, 0);
+        self.peek().map(Some)
+    }
+
+    /// Gives up on the rest of the text.
+    pub(crate) fn close(self) -> Result<()> {
+        self.stream.close()
+    }
+
     /// Puts the next piece in `buffer`, whose room is used again, and gives the number of lines before it.
     fn take(&mut self, buffer: &mut String) -> Result<u32> {
         let lines = memchr::memchr_iter(b'\n', self.peek()?.as_bytes()).count() as u64;

@@ -86,6 +86,11 @@ impl<'s> Stream<'s> {
         self.step = self.step.min(bytes);
     }
 
+    /// The source's size, or 0 if that is not known.
+    pub(crate) fn expected_bytes(&self) -> usize {
+        self.expected.min(self.limit) as usize
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.decoder.is_none()
     }

@@ -14,6 +14,7 @@ pub(crate) struct Block {
     /// Each rank's operations are consecutive.
     pub(crate) ops: Vec<Op>,
     /// The line of each operation in `file`, counted from 1; 0 where the format has no lines. Graphs hold their own.
+    /// It may stop short: each further operation is on the line after the one before.
     pub(crate) lines: Vec<u32>,
     /// The sends and receives of `Sendrecv` and `Persistent`.
     pub(crate) parts: Vec<Op>,
@@ -27,9 +28,26 @@ pub(crate) struct Block {
 }
 
 impl Block {
+    #[inline]
     pub(crate) fn push(&mut self, op: Op, line: u32) {
+        if self.lines.is_empty() || self.line(self.ops.len()) != line {
+            self.spell_out_lines();
+            self.lines.push(line);
+        }
         self.ops.push(op);
-        self.lines.push(line);
+    }
+
+    #[inline]
+    pub(crate) fn line(&self, position: usize) -> u32 {
+        let known = position.min(self.lines.len() - 1);
+        self.lines[known] + (position - known) as u32
+    }
+
+    /// Makes `lines` as long as `ops`.
+    #[inline]
+    pub(crate) fn spell_out_lines(&mut self) {
+        let (last, missing) = (self.lines.last().copied().unwrap_or(0), self.ops.len() - self.lines.len());
+        self.lines.extend((0..missing as u32).map(|further| last + 1 + further));
     }
 
     /// The send and the receive of a `Sendrecv`.

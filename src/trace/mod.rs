@@ -206,7 +206,7 @@ impl Trace {
         let source = block.files[..block.files.partition_point(|&(from, _)| from <= position)].last();
         let file = source.map_or(&*block.file, |(_, file)| Path::new(file));
         let line =
-            block.likeness(position).map_or_else(|| block.lines[position as usize], |like| like.line_of(position));
+            block.likeness(position).map_or_else(|| block.line(position as usize), |like| like.line_of(position));
         Some(Place { file, line })
     }
 }

@@ -254,7 +254,7 @@ impl Gathered {
         let first_result = piece.results.partition_point(|&(position, _)| position < run.start);
         let mut results = piece.results[first_result..].iter().peekable();
         for position in run.start..run.start + run.len {
-            let line = piece.lines_before + piece.block.lines[position as usize];
+            let line = piece.lines_before + piece.block.line(position as usize);
             let on_line = |fault: Box<Fault>| fault.on_line(line);
             let op =
                 slots.resolve(piece.block.ops[position as usize], &piece.block, &mut self.block).map_err(on_line)?;

@@ -11,6 +11,7 @@ pub(super) struct Fields<'t> {
     /// Where the field that was read last begins.
     last: usize,
     line: u32,
+    lines_before: u32,
 }
 
 #[inline(always)]
@@ -20,7 +21,12 @@ fn ends_field(byte: u8) -> bool {
 
 impl<'t> Fields<'t> {
     pub(super) fn new(text: &'t str) -> Self {
-        Self { text, at: 0, last: 0, line: 1 }
+        Self { text, at: 0, last: 0, line: 1, lines_before: 0 }
+    }
+
+    /// From the end of one piece of a file, goes on to the next.
+    pub(super) fn followed_by(self, text: &str) -> Fields<'_> {
+        Fields { line: self.line, lines_before: self.line - 1, ..Fields::new(text) }
     }
 
     pub(super) fn line(&self) -> u32 {
@@ -156,7 +162,7 @@ impl<'t> Fields<'t> {
     /// An error about the last field.
     #[cold]
     pub(super) fn refuse(&self, message: impl Into<String>) -> Error {
-        Error::new(message).at_part(self.text, self.last_field())
+        Error::new(message).at_part(self.text, self.last_field()).below(self.lines_before)
     }
 
     fn last_field(&self) -> &'t str {

@@ -8,6 +8,7 @@ mod collectives;
 mod datatypes;
 mod dialect;
 mod fields;
+mod file;
 mod index;
 mod messages;
 mod parse;
@@ -28,7 +29,7 @@ use crate::base::pieces::map_each;
 use crate::trace::Trace;
 use dialect::{Dialect, Evidence};
 use index::Listed;
-use parse::{Owner, Parsed};
+use parse::Parsed;
 pub(crate) use write::write;
 
 /// What SimGrid reads as `MPI_ANY_SOURCE`, `MPI_ANY_TAG` and `MPI_PROC_NULL`.
@@ -45,7 +46,7 @@ const UNNAMED: Rank = NULL_RANK - 1;
 pub(crate) fn read(text: &str, file: &Path, options: &ReadOptions) -> Result<Trace> {
     let listed = index::listed_files(text, file).map_err(|error| error.in_file(file))?;
     let read_as = |dialect| match &listed {
-        None => parse::file(text, file, Owner::All, dialect, options).map(|parsed| vec![parsed]),
+        None => file::whole(text, file, dialect, options).map(|parsed| vec![parsed]),
         Some(files) => read_listed(files, dialect, options),
     };
     let mut files = read_as(Dialect::default())?;
@@ -70,9 +71,9 @@ fn read_listed(files: &[Listed], dialect: Dialect, options: &ReadOptions) -> Res
     let sizes = files.iter().flat_map(|file| file.path.metadata()).map(|found| found.len());
     let is_large = files.len() >= index::MANY_FILES || sizes.fold(0, u64::saturating_add) >= MANY_BYTES;
     let ranks = files.iter().map(|file| file.ranks.len() as u32).sum();
-    let read_one = |(_, Listed { path, ranks: own }): (usize, &Listed)| {
-        let owner = if files.len() == 1 { Owner::All } else { Owner::Listed { own, ranks } };
-        parse::file(&read_text(path, MAX_FILE_BYTES)?, path, owner, dialect, options)
+    let read_one = |(_, Listed { path, ranks: own }): (usize, &Listed)| match files.len() {
+        1 => file::whole(&read_text(path, MAX_FILE_BYTES)?, path, dialect, options),
+        _ => file::listed(path, own, ranks, dialect, options),
     };
     // Gathered in two steps, so that the error is the first file's on any number of threads.
     map_each(files, is_large, read_one).into_iter().collect()

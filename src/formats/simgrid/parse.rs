@@ -18,17 +18,6 @@ use crate::base::units::{NS_PER_SECOND, counted};
 use crate::formats::ReadOptions;
 use crate::trace::{Block, Op, Requests, Span, Until, Work};
 
-/// Whose lines a file holds.
-#[derive(Clone, Copy)]
-pub(super) enum Owner<'i> {
-    All,
-    /// Of an index's `ranks`, those that it lists the file for, in order.
-    Listed {
-        own: &'i [Rank],
-        ranks: u32,
-    },
-}
-
 /// What one file holds.
 #[derive(Default)]
 pub(super) struct Parsed {
@@ -53,69 +42,6 @@ pub(super) struct Member {
     pub(super) finalizes: bool,
 }
 
-/// Reads `text`, the contents of `path`.
-pub(super) fn file(text: &str, path: &Path, owner: Owner, dialect: Dialect, options: &ReadOptions) -> Result<Parsed> {
-    let own_ranks = match owner {
-        Owner::All => count_ranks(text),
-        Owner::Listed { ranks, .. } => ranks,
-    };
-    let mut parser = Parser {
-        fields: Fields::new(text),
-        dialect,
-        ranks: own_ranks.max(options.ranks.unwrap_or(0)).min(MAX_RANKS),
-        default_size: None,
-        out: Parsed::default(),
-        rank: Rank::MAX,
-        requests: OpenRequests::default(),
-        runs: Vec::new(),
-        members: FxHashMap::default(),
-        parked: FxHashMap::default(),
-    };
-    let expected = expected_operations(text);
-    parser.out.block.ops.reserve_exact(expected);
-    parser.out.block.lines.reserve_exact(expected);
-    parser.out.block.file = path.to_owned();
-    parser.out.evidence.tagged = has_version(text).map_err(|error| error.in_file(path))?;
-    parser.lines(owner).map_err(|error| error.in_file(path))?;
-    parser.out.short_line = parser.out.short_line.map(|error| error.in_file(path));
-    Ok(parser.finish())
-}
-
-/// One for each line, so that the tables need neither move nor keep room to spare.
-fn expected_operations(text: &str) -> usize {
-    /// For a last line that has no end, and for the wait that may close a rank.
-    const SPARE: usize = 2;
-    memchr::memchr_iter(b'\n', text.as_bytes()).count().min(text.len() / "0 init\n".len()) + SPARE
-}
-
-/// One more than the highest rank that has a line. Lists are as long as this, so it is needed first.
-fn count_ranks(text: &str) -> u32 {
-    let (mut fields, mut ranks) = (Fields::new(text), 0);
-    while fields.next_line() {
-        if let Some(rank) = fields.digits().filter(|&rank| rank < i64::from(MAX_RANKS)) {
-            ranks = ranks.max(rank as u32 + 1);
-        }
-        fields.skip_line();
-    }
-    ranks
-}
-
-/// Whether the comments that the file begins with hold the one that marks the format with tags.
-fn has_version(text: &str) -> Result<bool> {
-    let opening = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
-    let mut settings = opening.map_while(|line| line.strip_prefix('#')).filter_map(|comment| comment.split_once(':'));
-    let Some((_, rest)) = settings.find(|(key, _)| key.trim().eq_ignore_ascii_case("version")) else {
-        return Ok(false);
-    };
-    let version = rest.trim();
-    match version.parse::<f64>() {
-        Ok(2.0..) => Err(Error::new(format!("version {version} of SimGrid's trace format is not known"))
-            .at_part(text, version)
-            .help("this mpisim reads version 1; look for a newer release")),
-        parsed => Ok(parsed.is_ok_and(|version| version >= 1.0)),
-    }
-}
-
 pub(super) struct Parser<'t> {
     pub(super) fields: Fields<'t>,
     pub(super) dialect: Dialect,
@@ -132,11 +58,47 @@ pub(super) struct Parser<'t> {
     members: FxHashMap<Rank, u32>,
     /// The requests of the other ranks that have some.
     parked: FxHashMap<Rank, OpenRequests>,
+    /// The rank of the first action, and an error there in case the file lacks a rank that it is listed for.
+    first: Option<(i64, Option<Error>)>,
 }
 
 impl Parser<'_> {
-    fn lines(&mut self, owner: Owner) -> Result<()> {
-        let (mut first, mut line_start) = (None, None);
+    pub(super) fn new(ranks: u32, dialect: Dialect, options: &ReadOptions) -> Self {
+        Self {
+            fields: Fields::new(""),
+            dialect,
+            ranks: ranks.max(options.ranks.unwrap_or(0)).min(MAX_RANKS),
+            default_size: None,
+            out: Parsed::default(),
+            rank: Rank::MAX,
+            requests: OpenRequests::default(),
+            runs: Vec::new(),
+            members: FxHashMap::default(),
+            parked: FxHashMap::default(),
+            first: None,
+        }
+    }
+
+    /// Whether an action has been met.
+    pub(super) fn has_begun(&self) -> bool {
+        self.first.is_some()
+    }
+
+    /// Reads the next whole lines of the file. With `own`, those of other ranks are passed over.
+    pub(super) fn read(self, text: &str, own: Option<&[Rank]>) -> Result<Parser<'static>> {
+        let mut parser = self.on(text);
+        parser.lines(own)?;
+        Ok(parser.on(""))
+    }
+
+    fn on(self, text: &str) -> Parser<'_> {
+        let Self { fields, dialect, ranks, default_size, out, rank, requests, runs, members, parked, first } = self;
+        let fields = fields.followed_by(text);
+        Parser { fields, dialect, ranks, default_size, out, rank, requests, runs, members, parked, first }
+    }
+
+    fn lines(&mut self, own: Option<&[Rank]>) -> Result<()> {
+        let mut line_start = usual::line_start(self.rank);
         while self.fields.next_line() {
             let rank = self.fields.digits().ok_or_else(|| self.no_rank())?;
             if rank != i64::from(self.rank) || self.runs.is_empty() {
@@ -146,8 +108,9 @@ impl Parser<'_> {
                         .refuse("this rank is too high")
                         .help(format!("use 0 to {}", MAX_RANKS - 1)));
                 }
-                first.get_or_insert((rank, self.fields));
-                if matches!(owner, Owner::Listed { own, .. } if own.binary_search(&(rank as Rank)).is_err()) {
+                let may_miss = own.is_some_and(|own| own != [rank as Rank]);
+                self.first.get_or_insert_with(|| (rank, may_miss.then(|| self.fields.refuse(""))));
+                if own.is_some_and(|own| own.binary_search(&(rank as Rank)).is_err()) {
                     self.remark(Remark::OtherRank);
                     self.fields.skip_line();
                     continue;
@@ -158,13 +121,19 @@ impl Parser<'_> {
             self.line()?;
             self.usual_lines(line_start);
         }
-        let (rank, fields) = first
+        Ok(())
+    }
+
+    fn check_members(&mut self, own: Option<&[Rank]>) -> Result<()> {
+        let (rank, place) = self
+            .first
+            .take()
             .ok_or_else(|| Error::new("the file holds no action").help("check that what wrote it ran to its end"))?;
-        if let Owner::Listed { own, .. } = owner
-            && let Some(absent) = own.iter().find(|rank| !self.members.contains_key(rank))
+        if let Some(place) = place
+            && let Some(absent) = own.into_iter().flatten().find(|rank| !self.members.contains_key(rank))
         {
-            return Err(fields
-                .refuse(format!("the index lists this file for rank {absent}, but its lines are for rank {rank}"))
+            return Err(place
+                .saying(format!("the index lists this file for rank {absent}, but its lines are for rank {rank}"))
                 .help("list the files in the order of their ranks, one for each"));
         }
         Ok(())
@@ -334,7 +303,10 @@ impl Parser<'_> {
         self.fields.refuse(message).help("ranks count from 0; if each has a file of its own, give their index")
     }
 
-    fn finish(mut self) -> Parsed {
+    pub(super) fn finish(mut self, path: &Path, own: Option<&[Rank]>) -> Result<Parsed> {
+        self.check_members(own)?;
+        self.out.block.file = path.to_owned();
+        self.out.short_line = self.out.short_line.map(|error| error.in_file(path));
         self.close_ranks();
         let Self { mut out, runs, .. } = self;
         let ends = runs.iter().skip(1).map(|&(_, start)| start).chain([out.block.ops.len() as u32]);
@@ -342,6 +314,7 @@ impl Parser<'_> {
             runs.iter().zip(ends).map(|(&(member, start), end)| (member, Span { start, len: end - start })).collect();
         if !runs.is_sorted_by_key(|&(member, _)| member) {
             runs.sort_by_key(|&(member, _)| member);
+            out.block.spell_out_lines();
             out.block.ops = gathered(&out.block.ops, &runs);
             out.block.lines = gathered(&out.block.lines, &runs);
         }
@@ -355,7 +328,7 @@ impl Parser<'_> {
         }
         out.block.ops.shrink_to_fit();
         out.block.lines.shrink_to_fit();
-        out
+        Ok(out)
     }
 
     /// Adds the `waitall` with which SimGrid ends a rank, where it may have something to wait for.
@@ -369,7 +342,7 @@ impl Parser<'_> {
         let mut last_lines = vec![0; self.out.members.len()];
         let ends = self.runs.iter().skip(1).map(|&(_, start)| start as usize).chain([self.out.block.ops.len()]);
         for (&(member, _), end) in self.runs.iter().zip(ends) {
-            last_lines[member as usize] = self.out.block.lines[end - 1];
+            last_lines[member as usize] = self.out.block.line(end - 1);
         }
         for rank in open {
             let member = self.members[&rank];

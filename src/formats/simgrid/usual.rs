@@ -9,14 +9,14 @@ use crate::formats::window::{Window, Word};
 use crate::trace::{Mode, Op, Requests, Until, Work};
 
 impl Parser<'_> {
-    /// From the end of a line, takes the current rank's usual lines that follow, and stops at the last one's end.
+    /// From the end of an operation's line, takes the current rank's usual lines that follow, and stops at the last
+    /// one's end. Their numbers go without saying.
     pub(super) fn usual_lines(&mut self, rank_as_written: Option<Word>) {
         let Some(rank) = rank_as_written.filter(|_| !self.dialect.tagless) else { return };
         while let Some(mut line) = Window::on(self.fields.rest()) {
             let Some(op) = line.take(rank).then(|| self.usual(&mut line)).flatten() else { break };
             self.fields.pass_line(line.taken());
             self.out.block.ops.push(op);
-            self.out.block.lines.push(self.fields.line());
         }
     }
 
@@ -115,7 +115,8 @@ mod tests {
         fn the_quick_path_reads_what_the_general_one_does(lines in prop::collection::vec(line(), 1..60)) {
             let text = format!("10 init 1\n{}", lines.concat());
             let [quick, general] = [text.clone(), text.replace(' ', "\t")].map(|text| {
-                let trace = simgrid::read(&text, Path::new("a"), &ReadOptions::default()).unwrap();
+                let mut trace = simgrid::read(&text, Path::new("a"), &ReadOptions::default()).unwrap();
+                trace.blocks[0].spell_out_lines();
                 (trace.blocks[0].ops.clone(), trace.blocks[0].lines.clone(), trace.notes)
             });
             prop_assert_eq!(quick, general);
