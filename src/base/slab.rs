@@ -122,6 +122,17 @@ impl<T> Slab<T> {
         self.vacant.push(Handle::new(handle.index(), *generation));
     }
 
+    /// Ends a live record, and gives it.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, handle: Handle<T>) -> T
+    where
+        T: Copy,
+    {
+        let record = self[handle];
+        self.remove(handle);
+        record
+    }
+
     /// The handle of the live record at `index`.
     #[inline(always)]
     pub(crate) fn handle(&self, index: u32) -> Handle<T> {

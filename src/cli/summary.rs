@@ -77,8 +77,10 @@ impl Summary<'_> {
         }
         let mut slowest: Vec<(u32, f64)> = Vec::new();
         for (rank, &end) in (0..).zip(rank_end) {
-            slowest.insert(slowest.partition_point(|&(_, other)| other >= end), (rank, end));
-            slowest.truncate(SLOWEST);
+            if slowest.get(SLOWEST - 1).is_none_or(|&(_, last)| last < end) {
+                slowest.insert(slowest.partition_point(|&(_, other)| other >= end), (rank, end));
+                slowest.truncate(SLOWEST);
+            }
         }
         let slowest =
             slowest.iter().map(|&(rank, end)| format!("{} at {}", words::peer(self.trace, rank), seconds(end)));

@@ -2,9 +2,9 @@
 //!
 //! Each answer is the pair that [`Matcher::next_pair`] would propose. Nothing here changes any state.
 
-use super::chain::search;
+use super::chain::{Link, NONE, search};
 use super::envelope::{ANY_TAG, EXACT};
-use super::{Envelope, Mailbox, Matcher, POSTED, Recv, RecvKey, SENDS, SendKey};
+use super::{CHANNEL, Envelope, Mailbox, Matcher, POSTED, Recv, RecvKey, SENDS, SendKey};
 use crate::base::ids::Rank;
 
 /// What a receive would find if it were posted now.
@@ -42,6 +42,19 @@ impl Matcher {
             }
         };
         (!has_company && !self.recvs[key as usize].pinned).then_some(key)
+    }
+
+    /// Likewise for a pending send that is on its way and alone in its channel.
+    #[inline(always)]
+    pub(crate) fn taker_on_arrival(&self, key: SendKey) -> Option<RecvKey> {
+        let send = &self.sends[key as usize];
+        let (mailbox, Link { older, newer }) = (&self.mailboxes[send.to as usize], send.links[CHANNEL]);
+        if older != NONE || newer != NONE || mailbox.index.is_some() || self.has_offers() {
+            return None;
+        }
+        let accepts = |recv: &Recv| recv.pattern.accepts(send.envelope);
+        let key = search(&self.recvs, POSTED, mailbox.recvs.oldest, self.longest_scan, accepts)?;
+        (!self.recvs[key as usize].pinned).then_some(key)
     }
 
     /// The prospect of a receive that has no pin.

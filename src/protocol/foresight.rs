@@ -4,7 +4,7 @@
 //! driver that knows its next events calls these in turn as one draws near. Each call reads only what
 //! the calls before it have fetched.
 
-use super::{Core, Message, MessageId, Policy, RequestId, Task};
+use super::{Core, MessageId, Policy, RequestId, Task};
 use crate::base::ids::Rank;
 use crate::base::prefetch::prefetch;
 use crate::trace::Op;
@@ -25,14 +25,6 @@ impl<P: Policy> Core<'_, P> {
     #[inline(always)]
     pub(crate) fn foresee_request(&self, id: RequestId) {
         self.requests.prefetch(id.index());
-    }
-
-    /// After a message: what completing its receive needs.
-    #[inline(always)]
-    pub(crate) fn foresee_completion(&self, id: MessageId) {
-        let &Message { to, recv, .. } = &self.messages[id];
-        self.foresee_rank(to);
-        recv.into_iter().for_each(|recv| self.foresee_request(recv));
     }
 
     /// After its rank: the next operations of a main task.

@@ -310,7 +310,11 @@ impl<'p, P: Policy> Core<'p, P> {
 
     #[inline]
     fn main(&self, rank: Rank) -> Task {
-        Task::new(rank, Strand::Main(self.ranks[rank as usize].interruptions))
+        if P::IS_CALM {
+            Task::first(rank)
+        } else {
+            Task::new(rank, Strand::Main(self.ranks[rank as usize].interruptions))
+        }
     }
 
     #[inline(always)]

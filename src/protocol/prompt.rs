@@ -1,7 +1,7 @@
 //! Posting and matching in one step, where a calm run's driver would commit that match next anyway.
 
 use super::{Core, Message, MessageId, Policy, Request, RequestId, Role, Stage};
-use crate::matching::Prospect;
+use crate::matching::{Pair, Prospect};
 
 impl<P: Policy> Core<'_, P> {
     /// Whether a match would set off nothing but its transfer.
@@ -30,6 +30,20 @@ impl<P: Policy> Core<'_, P> {
         self.mark_matched(id, recv);
         self.matcher.withdraw_recv(recv.index());
         Some(self.begin_send(id, by_default, 0))
+    }
+
+    /// Does what [`Core::deliver`] and [`Core::commit`] would, if a receive is plainly waiting. Says whether it did.
+    #[inline(always)]
+    pub(crate) fn deliver_promptly(&mut self, id: MessageId) -> bool {
+        let taker = P::IS_CALM.then(|| self.matcher.taker_on_arrival(id.index())).flatten();
+        let recv = taker.map(|key| self.requests.handle(key));
+        let Some(recv) = recv.filter(|&recv| self.is_plain(&self.messages[id], &self.requests[recv])) else {
+            return false;
+        };
+        self.messages[id].delivered = true;
+        self.mark_matched(id, recv);
+        self.matcher.commit(Pair { send: id.index(), recv: recv.index() });
+        true
     }
 
     /// Does what [`Core::post_recv`] would. If a message is plainly waiting, commits that match too, and gives it.

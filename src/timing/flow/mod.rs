@@ -9,6 +9,7 @@ use super::run::{Intervention, Model, Notice};
 use super::{Clock, Cost, Run};
 use crate::base::error::Result;
 use crate::base::ids::Rank;
+use crate::base::slab::{Handle, Slab};
 use crate::platform::network::{Conventions, Network};
 use crate::protocol::{MessageId, Poll, Step, Task};
 use crate::trace::Trace;
@@ -20,6 +21,7 @@ pub(super) struct Flow<'n, C: Clock, const CALM: bool> {
     prices: prices::Prices<'n>,
     links: transfers::Links<C::Time>,
     cores: work::Cores<C::Time>,
+    interventions: Slab<Intervention>,
     /// What is being taken from a solver: all that ends at one instant goes before it solves again.
     finishing: Option<Solver>,
     /// What a test's and a probe's costs are multiplied by. SimGrid 4.1 has one pair for all ranks.
@@ -32,7 +34,9 @@ enum Solver {
     Cores,
 }
 
+/// With a tag of a whole word, an event is written and read in the same pieces, and the processor does not stall.
 #[derive(Clone, Copy)]
+#[repr(u64)]
 enum Event {
     /// A task has spent the time that its step took.
     Resume(Task),
@@ -40,9 +44,14 @@ enum Event {
     Post(MessageId),
     /// A message's latency is over, and its bytes start to flow.
     Drain(MessageId),
-    Notice(MessageId, Notice),
-    Intervention(Intervention),
+    /// Each [`Notice`] about a message.
+    Envelope(MessageId),
+    SendComplete(MessageId),
+    RecvComplete(MessageId),
+    Intervention(Handle<Intervention>),
 }
+
+const _: () = assert!(size_of::<Event>() == 16);
 
 impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
     pub(super) fn new(network: &'n dyn Network, trace: &Trace) -> Self {
@@ -54,6 +63,7 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
             prices: prices::Prices::new(network, trace.ranks()),
             links: transfers::Links::new(room),
             cores: work::Cores::default(),
+            interventions: Slab::default(),
             finishing: None,
             back_off: [1.0; 2],
         }
@@ -150,16 +160,24 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
             Event::Resume(task) => self.resume(run, task)?,
             Event::Post(id) => self.post(run, id)?,
             Event::Drain(id) => self.drain(run, id),
-            // A message that has gone stale or was cancelled brings no notice.
-            Event::Notice(id, notice) if run.core.message(id).is_some() => run.notify(self, id, notice, 0.0),
-            Event::Notice(..) => {}
-            Event::Intervention(intervention) => {
-                if let Some((task, time)) = run.intervene(intervention)? {
+            Event::Envelope(id) => self.bring(run, id, Notice::Envelope),
+            Event::SendComplete(id) => self.bring(run, id, Notice::SendComplete),
+            Event::RecvComplete(id) => self.bring(run, id, Notice::RecvComplete),
+            Event::Intervention(id) => {
+                if let Some((task, time)) = run.intervene(self.interventions.take(id))? {
                     self.queue.push(time, Event::Resume(task));
                 }
             }
         }
         Ok(())
+    }
+
+    /// A message that has gone stale or was cancelled brings no notice.
+    #[inline(always)]
+    fn bring(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, notice: Notice) {
+        if run.core.message(id).is_some() {
+            run.notify(self, id, notice, 0.0);
+        }
     }
 
     /// Fetches into the cache what the events that are sorted already will need. It changes no state.
@@ -168,7 +186,7 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
         const AHEAD: usize = 3;
         let upcoming = self.queue.upcoming();
         match upcoming.get(AHEAD).map(|entry| entry.event) {
-            Some(Event::Drain(id) | Event::Post(id) | Event::Notice(id, _)) => {
+            Some(Event::Drain(id) | Event::Post(id) | Event::Envelope(id) | Event::SendComplete(id)) => {
                 run.core.foresee_message(id);
                 self.links.foresee(id);
             }
@@ -238,6 +256,6 @@ impl<C: Clock, const CALM: bool> Model<C, CALM> for Flow<'_, C, CALM> {
     }
 
     fn schedule(&mut self, time: C::Time, intervention: Intervention) {
-        self.queue.push(time, Event::Intervention(intervention));
+        self.queue.push(time, Event::Intervention(self.interventions.insert(intervention)));
     }
 }

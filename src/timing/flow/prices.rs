@@ -86,18 +86,16 @@ impl<'n> Prices<'n> {
         }
     }
 
-    /// The way between two ranks, which `sharing` is told of if it is new. With `keep`, [`Self::route`] gives it later.
+    /// The way to a rank that another has lately sent to.
     #[inline(always)]
-    pub(super) fn way(&mut self, from: Rank, to: Rank, sharing: &mut Sharing, keep: bool) -> Result<Way> {
-        let known = self
-            .neighbours
-            .get(from as usize)
-            .and_then(|neighbours| neighbours.ways.get(neighbours.place_of(to)).copied());
-        known.map_or_else(|| self.look_up(from, to, sharing, keep), Ok)
+    pub(super) fn recent_way(&self, from: Rank, to: Rank) -> Option<Way> {
+        let neighbours = self.neighbours.get(from as usize)?;
+        neighbours.ways.get(neighbours.place_of(to)).copied()
     }
 
+    /// The way between two ranks, which `sharing` is told of if it is new. With `keep`, [`Self::route`] gives it later.
     #[inline(never)]
-    fn look_up(&mut self, from: Rank, to: Rank, sharing: &mut Sharing, keep: bool) -> Result<Way> {
+    pub(super) fn look_up(&mut self, from: Rank, to: Rank, sharing: &mut Sharing, keep: bool) -> Result<Way> {
         let key = self.network.route_key(from, to);
         let way = match self.ways.get(&key) {
             Some(&way) => way,

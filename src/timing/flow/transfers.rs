@@ -88,7 +88,10 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     #[inline(always)]
     pub(super) fn send(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, id: MessageId) -> Result<bool> {
         let message @ Message { name, to, bytes, call, .. } = *run.core.live_message(id);
-        let way = self.prices.way(task.rank, to, &mut self.links.sharing, run.is_observed())?;
+        let way = match self.prices.recent_way(task.rank, to) {
+            Some(way) => way,
+            None => self.prices.look_up(task.rank, to, &mut self.links.sharing, run.is_observed())?,
+        };
         let terms = if call == SendCall::SelfExchange && self.conventions.free_self_exchange {
             &FREE
         } else {
@@ -193,7 +196,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         let delay = run.core.policy.delay(name, C::ns(due));
         let time = if delay > 0.0 { run.clock.add(due, delay, Cost::Delay, name) } else { due };
         if C::ns(time) > C::ns(run.now) {
-            self.queue.push(time, Event::Notice(id, Notice::Envelope));
+            self.queue.push(time, Event::Envelope(id));
         } else {
             run.notify(self, id, Notice::Envelope, 0.0);
         }
@@ -227,7 +230,6 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         {
             self.land(run, id, end);
         } else {
-            run.core.foresee_completion(id);
             self.links.sharing.start(now, way.id, volume, id.bits());
         }
     }
@@ -245,8 +247,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
             let term = Term { cost: Cost::Bandwidth, op: OpId::new(0, 0), units: 0.0 };
             return run.reach_shared(run.now, 0.0, time, term);
         };
-        run.core.foresee_operations(message.to);
-        self.prices.foresee(message.to);
+        run.core.foresee_rank(message.to);
         let flight = &mut self.links.flights[id.index() as usize];
         let Flight { way, since, volume, is_eager: eager, has_control, .. } = *flight;
         let is_done = !eager || std::mem::replace(&mut flight.half_done, true);
@@ -276,14 +277,14 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         let message = |run: &Run<'_, '_, C, CALM>| *run.core.live_message(id);
         if !buffered && is_eager && has_control {
             let acknowledged = run.after(control, Cost::Latency, message(run).name);
-            self.queue.push(acknowledged, Event::Notice(id, Notice::SendComplete));
+            self.queue.push(acknowledged, Event::SendComplete(id));
         } else if !buffered {
             run.notify(self, id, Notice::SendComplete, 0.0);
         }
         // No wait collects a graph's receive, so its overhead is part of the receive itself.
         let receive = (recv_overhead > 0.0).then(|| run.core.request(message(run).recv?)).flatten();
         match receive.filter(|it| it.owner.is_node()).map(|it| it.name) {
-            Some(op) => self.pay(run, op, op.rank, recv_overhead, Event::Notice(id, Notice::RecvComplete)),
+            Some(op) => self.pay(run, op, op.rank, recv_overhead, Event::RecvComplete(id)),
             None => run.notify(self, id, Notice::RecvComplete, recv_overhead),
         }
     }

@@ -118,9 +118,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         let Some(token) = self.cores.sharing.finish(time) else {
             return Ok(false);
         };
-        let handle = Handle::from_bits(token);
-        let Computation { task, op, cost, since, alone } = self.cores.running[handle];
-        self.cores.running.remove(handle);
+        let Computation { task, op, cost, since, alone } = self.cores.running.take(Handle::from_bits(token));
         run.reach_shared(since, alone, time, Term { cost, op, units: 0.0 });
         run.spend(task.rank, op, cost, since, run.now);
         self.resume(run, task).map(|()| true)

@@ -34,6 +34,12 @@ impl Foresight {
         };
         Self { period, left: period }
     }
+
+    /// Whether a look at another rank's records is likely to go all the way to memory.
+    #[inline(always)]
+    pub(super) fn is_far(&self) -> bool {
+        self.period == GROUP
+    }
 }
 
 impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
@@ -68,13 +74,19 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
     #[inline(never)]
     fn foresee_groups(&mut self, run: &Run<'_, '_, C, CALM>) {
         self.queue.look_ahead(GROUP * SPACING * LINKS);
-        let (groups, _) = self.queue.upcoming().as_chunks::<GROUP>();
-        let events =
-            |link: usize| groups.get(SPACING * (LINKS - link) - 1).into_iter().flatten().map(|entry| entry.event);
-        events(0).for_each(|event| self.fetch::<0>(run, event));
-        events(1).for_each(|event| self.fetch::<1>(run, event));
-        events(2).for_each(|event| self.fetch::<2>(run, event));
-        events(3).for_each(|event| self.fetch::<3>(run, event));
+        self.fetch_group::<0>(run);
+        self.fetch_group::<1>(run);
+        self.fetch_group::<2>(run);
+        self.fetch_group::<3>(run);
+    }
+
+    #[inline(always)]
+    fn fetch_group<const LINK: usize>(&self, run: &Run<'_, '_, C, CALM>) {
+        if let Some(group) = self.queue.upcoming().as_chunks::<GROUP>().0.get(SPACING * (LINKS - LINK) - 1) {
+            for entry in group {
+                self.fetch::<LINK>(run, entry.event);
+            }
+        }
     }
 
     /// It reads only what the links before have fetched.
@@ -89,19 +101,22 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
             (0, Job::Message { id, .. } | Job::Send(id)) => {
                 core.foresee_message(id);
                 prefetch(self.flights.get(id.index() as usize));
+                prefetch(run.ends.get(station as usize));
             }
-            (0, Job::Node(task, Verb::Calc, _)) => prefetch(run.computed.get(task.rank as usize)),
+            (0, Job::Node(task, Verb::Calc)) => prefetch(run.computed.get(task.rank as usize)),
             (0, Job::Recv(id)) => core.foresee_request(id),
             (1, Job::Node(task, ..)) => core.foresee_node(task),
             (1, Job::Message { id, .. }) => {
                 stations.foresee_line(station, Need::Receive);
                 core.foresee_delivery(id).into_iter().for_each(|sender| stations.foresee(sender));
             }
-            (2, Job::Node(task, Verb::Send, _)) => {
-                core.foresee_destination(task, 0).into_iter().for_each(|to| stations.foresee(to));
+            (2, Job::Node(task, Verb::Send)) => {
+                core.foresee_destination(task, 0)
+                    .filter(|_| !self.foresight.is_far())
+                    .inspect(|&to| stations.foresee(to));
             }
-            (3, Job::Node(task, Verb::Send, _)) => _ = core.foresee_destination(task, 1),
-            (2.., Job::Node(task, Verb::Recv, _)) => core.foresee_posting(task, LINK - 2),
+            (3, Job::Node(task, Verb::Send)) => _ = core.foresee_destination(task, 1),
+            (2.., Job::Node(task, Verb::Recv)) => core.foresee_posting(task, LINK - 2),
             (2.., Job::Message { .. }) => core.foresee_receives(station, LINK - 2),
             _ => {}
         }

@@ -38,8 +38,7 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
                 return Ok(None);
             }
             Job::Compute(id) => {
-                let Computation { task, work } = self.computations[id];
-                self.computations.remove(id);
+                let Computation { task, work } = self.computations.take(id);
                 self.compute(run, task, work, station);
                 Some(task)
             }
@@ -52,16 +51,14 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
                 return Ok(self.next_job(run, task).or_else(|| run.core.next_ready_on(task.rank).map(Job::Step)));
             }
             Job::Intervention(id) => {
-                let intervention = self.interventions[id];
-                self.interventions.remove(id);
-                if let Some((task, time)) = run.intervene(intervention)? {
+                if let Some((task, time)) = run.intervene(self.interventions.take(id))? {
                     *self.stations.clock(task.rank, Need::Nothing) = run.now;
                     self.queue.push(time, Queued::at(task.rank, Job::Step(task)));
                 }
                 None
             }
         };
-        self.released.extend(goes_on.map(|task| (task, Job::Step(task))));
+        self.released.extend(goes_on.map(|task| (task, Job::Step(task).into())));
         Ok(None)
     }
 
@@ -111,7 +108,8 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
         let station = self.stations.find(message.to, units);
         let (ticket, event) = (self.queue.ticket(), Queued::at(station, Job::Message { id, delayed: delay > 0.0 }));
         // A calm run's clocks only rise, so a message that would find its receiver busy can get in line at once.
-        if CALM && C::ns(self.stations.free(run.clock, station, Need::Receive)) > C::ns(arrival) {
+        let looks = CALM && !self.foresight.is_far();
+        if looks && C::ns(self.stations.free(run.clock, station, Need::Receive)) > C::ns(arrival) {
             self.wait(run, ticket, event, Need::Receive);
         } else {
             self.queue.put(Entry { time: arrival, ticket, event });
@@ -143,7 +141,11 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
             let (eager, start) = (self.flights[id.index() as usize].eager, C::ns(run.now));
             run.tell_carried(&Carried { message: &message, eager, start, end: C::ns(cpu), flow: None });
         }
-        run.notify(self, id, Notice::Envelope, 0.0);
+        if run.core.deliver_promptly(id) {
+            self.matched(run, id, None);
+        } else {
+            run.notify(self, id, Notice::Envelope, 0.0);
+        }
     }
 
     /// Commits every possible match. `posting` holds the units of the receive whose job this is, if any.

@@ -12,7 +12,7 @@ mod stations;
 use rustc_hash::FxHashMap;
 
 use foresight::Foresight;
-use queued::{Computation, Job, Packed, Queued, Series};
+use queued::{Computation, Job, Packed, Queued};
 use stations::{Joined, Need, StationId, Stations};
 
 use super::queue::{Entry, EventQueue, Ticket};
@@ -34,7 +34,7 @@ pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool> {
     computations: Slab<Computation>,
     interventions: Slab<Intervention>,
     /// What the current event has released.
-    released: Vec<(Task, Job)>,
+    released: Vec<(Task, Packed)>,
     /// The rest of a series of receives, which no other event can precede.
     unfinished: Option<(Ticket, Queued)>,
     /// Whether any operation names a CPU or NIC.
@@ -135,23 +135,21 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
     #[inline(always)]
     fn note_release(&mut self, task: Task, verb: Verb) {
         const KINDS: usize = 3;
-        let latest = self.released.iter_mut().rev().take(KINDS).find_map(|(first, job)| match job {
-            Job::Node(_, kind, series) if *kind == verb && first.rank == task.rank => Some((*first, series)),
-            _ => None,
-        });
-        let mut latest = latest.filter(|_| verb != Verb::Calc && !self.has_units);
-        if !latest
-            .as_mut()
-            .is_some_and(|(first, series)| series.extend(task.node().index.wrapping_sub(first.node().index)))
-        {
-            self.released.push((task, Job::Node(task, verb, Series::default())));
+        let mut latest = self.released.iter_mut().rev().take(KINDS);
+        let latest = latest.find(|(first, job)| job.kind() == verb as u8 && first.rank == task.rank);
+        if !latest.is_some_and(|(_, job)| verb != Verb::Calc && !self.has_units && job.extend(task)) {
+            self.released.push((task, Job::Node(task, verb).into()));
         }
     }
 
     #[inline(never)]
     fn release_all(&mut self, run: &mut Run<'_, '_, C, CALM>) {
+        if let [(task, job)] = self.released[..] {
+            self.released.clear();
+            return self.release(run, task, job);
+        }
         let mut released = std::mem::take(&mut self.released);
-        let order = |(task, job): &(Task, Job)| (task.rank, job.precedence());
+        let order = |(task, job): &(Task, Packed)| (task.rank, job.precedence());
         released.sort_by_key(order);
         released.iter().for_each(|&(task, job)| self.release(run, task, job));
         released.clear();
@@ -160,12 +158,12 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
 
     /// Gives a released job its ticket, and queues it for when its resources are free.
     #[inline(always)]
-    fn release(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, job: Job) {
+    fn release(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, job: Packed) {
         let station = self.stations.find(task.rank, self.units(run, task));
         let ticket = self.queue.ticket();
         let mut earliest = run.now;
         if self.has_units {
-            let other_cpus = match job {
+            let other_cpus = match job.unpack() {
                 Job::Step(_) => Some(run.ends[task.rank as usize]),
                 _ => self.not_before.remove(&run.core.doing(task)),
             };
@@ -260,9 +258,9 @@ impl<C: Clock, const CALM: bool> Model<C, CALM> for LogGopsModel<'_, C, CALM> {
                 // A graph's main task only releases its roots and ends, which need not wait their turn
                 // unless another job is to follow.
                 let job = self.next_job(run, task);
-                self.released.extend(job.map(|job| (task, job)));
+                self.released.extend(job.map(|job| (task, job.into())));
             } else {
-                self.released.push((task, Job::Step(task)));
+                self.released.push((task, Job::Step(task).into()));
             }
         }
         self.launching = false;

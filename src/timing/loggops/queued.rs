@@ -6,29 +6,6 @@ use crate::protocol::{MessageId, RequestId, Task};
 use crate::timing::run::Intervention;
 use crate::trace::{Verb, Work};
 
-/// What follows an operation of a graph in one job: `more` operations of its kind, each `stride` after the last.
-///
-/// Nothing can come between the tickets of those that one event releases, so they can share one. Schedules are
-/// mostly written by loops, which makes such series long.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Series {
-    more: u8,
-    stride: u8,
-}
-
-impl Series {
-    /// Takes in the operation that is `distance` after the first, if that continues the series.
-    #[inline(always)]
-    pub(super) fn extend(&mut self, distance: u32) -> bool {
-        let stride = if self.more == 0 { distance as u8 } else { self.stride };
-        let continues = self.more < u8::MAX && distance == (u32::from(self.more) + 1) * u32::from(stride);
-        if continues {
-            *self = Self { more: self.more + 1, stride };
-        }
-        continues
-    }
-}
-
 /// The computation that a task other than a node has asked for.
 #[derive(Clone, Copy)]
 pub(super) struct Computation {
@@ -39,7 +16,7 @@ pub(super) struct Computation {
 #[derive(Clone, Copy)]
 pub(super) enum Job {
     /// An operation of a graph, which takes its step only when it is served.
-    Node(Task, Verb, Series),
+    Node(Task, Verb),
     Compute(Handle<Computation>),
     Send(MessageId),
     Recv(RequestId),
@@ -54,11 +31,15 @@ pub(super) enum Job {
 }
 
 /// A [`Job`] as two plain numbers. The compiler copies an enum in pieces, and then stalls on reading it whole.
+///
+/// A node may stand for a *series*: `more` operations of its kind follow it, each `stride` after the last. Nothing
+/// can come between the tickets of those that one event releases, so they can share one. Schedules are mostly
+/// written by loops, which makes series long.
 #[derive(Clone, Copy, Default)]
 #[repr(Rust, packed(4))]
 pub(super) struct Packed {
     subject: u64,
-    /// From the lowest byte: its kind, and its series or whether it was delayed.
+    /// From the lowest byte: its kind, then `more` and `stride` or whether it was delayed.
     about: u32,
 }
 
@@ -76,7 +57,7 @@ impl From<Job> for Packed {
     #[inline(always)]
     fn from(job: Job) -> Self {
         let (subject, about) = match job {
-            Job::Node(task, verb, Series { more, stride }) => (task.bits(), [verb as u8, more, stride, 0]),
+            Job::Node(task, verb) => (task.bits(), [verb as u8, 0, 0, 0]),
             Job::Message { id, delayed } => (id.bits(), [MESSAGE, delayed.into(), 0, 0]),
             Job::Compute(id) => (id.bits(), [COMPUTE, 0, 0, 0]),
             Job::Send(id) => (id.bits(), [SEND, 0, 0, 0]),
@@ -99,13 +80,13 @@ impl Packed {
 
     #[inline(always)]
     pub(super) fn unpack(self) -> Job {
-        let (subject, [kind, more, stride, _]) = (self.subject, self.about.to_le_bytes());
-        let node = |verb| Job::Node(Task::from_bits(subject), verb, Series { more, stride });
+        let (subject, [kind, delayed, ..]) = (self.subject, self.about.to_le_bytes());
+        let node = |verb| Job::Node(Task::from_bits(subject), verb);
         match kind {
             SEND_NODE => node(Verb::Send),
             RECV_NODE => node(Verb::Recv),
             CALC_NODE => node(Verb::Calc),
-            MESSAGE => Job::Message { id: Handle::from_bits(subject), delayed: more != 0 },
+            MESSAGE => Job::Message { id: Handle::from_bits(subject), delayed: delayed != 0 },
             COMPUTE => Job::Compute(Handle::from_bits(subject)),
             SEND => Job::Send(Handle::from_bits(subject)),
             RECV => Job::Recv(Handle::from_bits(subject)),
@@ -123,6 +104,25 @@ impl Packed {
             MESSAGE => Some(Need::Receive),
             _ => None,
         }
+    }
+
+    /// The order among a rank's jobs that one event releases: sends, receives, and the rest.
+    #[inline(always)]
+    pub(super) fn precedence(self) -> u8 {
+        self.kind().min(CALC_NODE)
+    }
+
+    /// Takes in another node of its kind, if that continues its series.
+    #[inline(always)]
+    pub(super) fn extend(&mut self, node: Task) -> bool {
+        let [kind, more, stride, _] = self.about.to_le_bytes();
+        let distance = node.node().index.wrapping_sub(Task::from_bits(self.subject).node().index);
+        let stride = if more == 0 { distance as u8 } else { stride };
+        let continues = more < u8::MAX && distance == (u32::from(more) + 1) * u32::from(stride);
+        if continues {
+            self.about = u32::from_le_bytes([kind, more + 1, stride, 0]);
+        }
+        continues
     }
 
     /// What is left of it once it has been served.
@@ -166,15 +166,3 @@ impl Queued {
 }
 
 const _: () = assert!(size_of::<Queued>() == 16);
-
-impl Job {
-    /// The order among a rank's jobs that one event releases.
-    #[inline]
-    pub(super) fn precedence(self) -> u8 {
-        match self {
-            Self::Node(_, Verb::Send, _) => 0,
-            Self::Node(_, Verb::Recv, _) => 1,
-            _ => 2,
-        }
-    }
-}

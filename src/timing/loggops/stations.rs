@@ -24,7 +24,9 @@ pub(super) enum Need {
     Receive,
 }
 
+/// With plain times it is one cache line.
 #[derive(Clone, Copy)]
+#[repr(align(32))]
 struct Station<T> {
     /// When its CPU, its NIC's transmitter and its NIC's receiver are next free, by [`Need`]. A CPU's
     /// clock is kept by its station with NIC 0, and a NIC's by its station with CPU 0.
@@ -33,11 +35,11 @@ struct Station<T> {
 }
 
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 struct Line {
     /// The ticket of its last job, or 0 if it has no leader.
     last_ticket: Ticket,
-    /// The first job behind the leader, or [`NONE`]; and if there is one, the last.
-    first: u32,
+    /// The last job behind the leader, or [`NONE`]. Its `next` is the first.
     last: u32,
 }
 
@@ -83,7 +85,7 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
     }
 
     fn idle() -> Station<T> {
-        Station { free: [T::default(); 3], lines: [Line { last_ticket: 0, first: NONE, last: NONE }; 3] }
+        Station { free: [T::default(); 3], lines: [Line { last_ticket: 0, last: NONE }; 3] }
     }
 
     #[inline]
@@ -128,18 +130,17 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
         if ticket < line.last_ticket {
             return Joined::Not;
         }
-        if std::mem::replace(&mut line.last_ticket, ticket) == 0 {
+        let has_leader = line.last_ticket != 0;
+        line.last_ticket = ticket;
+        if !has_leader {
             return Joined::AsLeader;
         }
-        let (new, waiting) =
-            (self.vacant.pop().unwrap_or(self.waiting.len() as u32), Waiting { ticket, job, next: NONE });
+        let new = self.vacant.pop().unwrap_or(self.waiting.len() as u32);
+        let last = self.waiting.get_mut(std::mem::replace(&mut line.last, new) as usize);
+        let waiting = Waiting { ticket, job, next: last.map_or(new, |last| std::mem::replace(&mut last.next, new)) };
         match self.waiting.get_mut(new as usize) {
             Some(vacant) => *vacant = waiting,
             None => self.waiting.push(waiting),
-        }
-        match std::mem::replace(&mut line.last, new) {
-            _ if line.first == NONE => line.first = new,
-            last => self.waiting[last as usize].next = new,
         }
         Joined::InLine
     }
@@ -148,12 +149,15 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
     #[inline(always)]
     pub(super) fn next_leader(&mut self, id: StationId, need: Need) -> Option<(Ticket, J)> {
         let line = &mut self.all[id as usize].lines[need as usize];
-        let Some(first) = self.waiting.get(line.first as usize) else {
+        let Some(&Waiting { next: first, .. }) = self.waiting.get(line.last as usize) else {
             line.last_ticket = 0;
             return None;
         };
-        self.vacant.push(std::mem::replace(&mut line.first, first.next));
-        Some((first.ticket, first.job))
+        let Waiting { ticket, job, next } = self.waiting[first as usize];
+        self.waiting[line.last as usize].next = next;
+        line.last = if first == line.last { NONE } else { line.last };
+        self.vacant.push(first);
+        Some((ticket, job))
     }
 
     /// Fetches a station into the cache.
@@ -162,9 +166,9 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
         prefetch(self.all.get(id as usize));
     }
 
-    /// Fetches the next leader of one of its lines.
+    /// Fetches the end of one of its lines, which leads to the next leader.
     #[inline(always)]
     pub(super) fn foresee_line(&self, id: StationId, need: Need) {
-        prefetch(self.waiting.get(self.all[id as usize].lines[need as usize].first as usize));
+        prefetch(self.waiting.get(self.all[id as usize].lines[need as usize].last as usize));
     }
 }

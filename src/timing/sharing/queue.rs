@@ -13,14 +13,19 @@ const SLACK: usize = 32;
 struct Entry {
     /// The bits of the reading at which the flow ends. It is never negative, so they sort as it does.
     end: u64,
-    flow: FlowId,
-    turn: u32,
+    /// The flow above its turn. As two fields they would be stored apart and loaded together, which stalls.
+    who: u64,
 }
 
 impl Entry {
     #[inline]
+    fn flow(self) -> FlowId {
+        (self.who >> 32) as FlowId
+    }
+
+    #[inline]
     fn is_current(&self, flows: &[Flow]) -> bool {
-        flows[self.flow as usize].turn == self.turn
+        flows[self.flow() as usize].turn == self.who as u32
     }
 }
 
@@ -44,19 +49,19 @@ impl Queue {
     /// The flows, in no order.
     pub(super) fn iter(&self, flows: &[Flow]) -> impl Iterator<Item = FlowId> {
         let entries = self.first.iter().chain(&self.line).chain(self.heap.iter().map(|entry| &entry.0));
-        entries.filter(|entry| entry.is_current(flows)).map(|entry| entry.flow)
+        entries.filter(|entry| entry.is_current(flows)).map(|entry| entry.flow())
     }
 
     /// The flow that ends first, and the reading at which it does.
     #[inline]
     pub(super) fn first(&self) -> Option<(FlowId, f64)> {
-        self.first.map(|first| (first.flow, f64::from_bits(first.end)))
+        self.first.map(|first| (first.flow(), f64::from_bits(first.end)))
     }
 
     /// Adds a flow that has just become loose.
     #[inline(always)]
     pub(super) fn push(&mut self, id: FlowId, flow: &Flow) {
-        let entry = Entry { end: flow.work.to_bits(), flow: id, turn: flow.turn };
+        let entry = Entry { end: flow.work.to_bits(), who: u64::from(id) << 32 | u64::from(flow.turn) };
         self.len += 1;
         match self.first {
             None => self.first = Some(entry),
@@ -79,7 +84,7 @@ impl Queue {
     #[inline(always)]
     pub(super) fn note_leaver(&mut self, id: FlowId, flows: &[Flow]) {
         self.len -= 1;
-        if self.first.is_some_and(|first| first.flow == id) {
+        if self.first.is_some_and(|first| first.flow() == id) {
             self.first = std::iter::from_fn(|| self.pop()).find(|entry| entry.is_current(flows));
         } else if self.line.len() + self.heap.len() > 2 * self.len + SLACK {
             self.sweep(flows);

@@ -187,7 +187,7 @@ fn flows_that_end_together_come_in_starting_order() {
 #[test]
 fn an_incast_through_tied_links_watches_few_flows() {
     let mut sharing = Sharing::default();
-    for sender in 0..2000 {
+    for sender in 0..2000_u32 {
         let path = route(1.0, 1.0, &[(10 + u64::from(sender), 1.0, 1.0), (0, 1.0, 1.0), (1, 1.0, 1.0), (2, 1.0, 0.05)]);
         let path = sharing.add_route(&path);
         sharing.start(0.0, path, f64::from(sender + 1), sender.into());
