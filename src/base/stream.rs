@@ -40,6 +40,11 @@ impl<'s> Stream<'s> {
         fn buffered(source: impl Read + Send + 'static) -> Box<dyn BufRead + Send> {
             Box::new(BufReader::with_capacity(STEP_BYTES, source))
         }
+        // Inlined, the decoder's tables would take a dozen pages of the stack for every file.
+        #[inline(never)]
+        fn decompressed(source: Box<dyn BufRead + Send>) -> Box<dyn BufRead + Send> {
+            buffered(MultiGzDecoder::new(source))
+        }
         let open = || {
             #[cfg(all(feature = "cli", any(test, feature = "internals")))]
             super::files::confinement::permit(path)?;
@@ -53,7 +58,7 @@ impl<'s> Stream<'s> {
             let is_compressed = matches!(source.fill_buf()?, [first, rest @ ..]
                 if *first == GZIP_MAGIC[0] && rest.first().is_none_or(|&second| second == GZIP_MAGIC[1]));
             if is_compressed {
-                source = buffered(MultiGzDecoder::new(source));
+                source = decompressed(source);
             }
             let limit = if is_compressed { limit.min(MAX_FILE_BYTES) } else { limit };
             Ok(Self { is_compressed, expected, limit, ..Self::new(path, source) })

@@ -230,7 +230,7 @@ impl Matcher {
     }
 
     /// Joins the neighbours of the send that had these links, and moves the newer ones up.
-    #[inline]
+    #[inline(always)]
     fn close_gap(&mut self, links: [Link; 3]) {
         for chain in [LANE, CHANNEL, SENDS] {
             bypass(&mut self.sends, chain, links[chain]);

@@ -108,7 +108,7 @@ impl<P: Policy> Core<'_, P> {
     }
 
     /// Prepares a script's next message, to or from a world rank, and has the script await it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn script_move(&mut self, task: Task, index: u32, way: Move, tag: Tag, mode: Mode) -> (RequestId, Step) {
         let script = &mut self.scripts[index];
         script.name.part += 1;

@@ -19,6 +19,9 @@ impl Key {
     pub(super) const COLLECTIVE: Self = Self { from: ANY, to: ANY, tag: ANY };
 }
 
+/// Most ranks never have more names in use at once.
+const USUAL_KEYS: usize = 14;
+
 /// The requests that one rank may have open.
 ///
 /// Which request a test or a `waitAny` ends is known only in a run, so the counts here are upper bounds.
@@ -54,9 +57,12 @@ impl OpenRequests {
         self.any_tested() && self.tested.remove(&key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(&mut self, key: Key) -> Slot {
         let unused = self.slots.len() as Slot;
+        if unused == 0 {
+            self.slots.reserve(USUAL_KEYS);
+        }
         let (slot, count) = self.slots.entry(key).or_insert_with(|| (self.free.pop().unwrap_or(unused), 0));
         *count += 1;
         self.named += 1;

@@ -102,6 +102,7 @@ impl Ledger {
     }
 
     /// Starts a flow at the lowest level on its route. `work` is its volume times its penalty.
+    #[inline(always)]
     pub(super) fn add(&mut self, route: &[LinkIndex], shape: &Shape, work: f64, token: u64) {
         let id = self.vacant[usize::from(shape.class)].pop().unwrap_or_else(|| self.make_place(shape.class));
         let (lowest, full) = self.mesh.lowest(route, shape.cap);
@@ -167,7 +168,7 @@ impl Ledger {
     }
 
     /// Gives a flow to the full link that it crosses by `to`, or with [`END`] to its cap.
-    #[inline]
+    #[inline(always)]
     pub(super) fn transfer(&mut self, id: FlowId, to: CrossingId) {
         let Flow { owner, own, cap, .. } = self.flows[id as usize];
         if owner != CAP {

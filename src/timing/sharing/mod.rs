@@ -64,23 +64,26 @@ impl Sharing {
     }
 
     /// Starts a flow, which [`Self::finish`] will name by `token`. `now` never goes back.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn start(&mut self, now: f64, route: RouteId, volume: f64, token: u64) {
         self.advance(now);
+        if self.ledger.live == 0 {
+            let Some(first) = self.alone.take() else {
+                self.alone = Some(Alone { route, end: self.routes.get(route).0.end_alone(now, volume), token });
+                return;
+            };
+            self.admit(first, now);
+        }
         let (shape, links) = self.routes.get(route);
-        if self.alone.is_none() && self.ledger.live == 0 {
-            self.alone = Some(Alone { route, end: shape.end_alone(now, volume), token });
-            return;
-        }
-        if self.ledger.live == 0
-            && let Some(first) = self.alone.take()
-        {
-            let (shape, links) = self.routes.get(first.route);
-            let left = (first.end - now).max(0.0) * shape.cap;
-            self.ledger.add(links, shape, left, first.token);
-        }
         self.ledger.add(links, shape, volume * shape.penalty, token);
         self.changed = true;
+    }
+
+    /// Enters a flow in the ledger that has been alone until `now`.
+    #[inline(never)]
+    fn admit(&mut self, flow: Alone, now: f64) {
+        let (shape, links) = self.routes.get(flow.route);
+        self.ledger.add(links, shape, (flow.end - now).max(0.0) * shape.cap, flow.token);
     }
 
     /// When a flow would end if it were the only one, as it is if none has started and none starts before then.
