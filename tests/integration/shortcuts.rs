@@ -112,6 +112,25 @@ fn matching_promptly_changes_no_result() {
     }
 }
 
+/// Rank 1's second message gets in line at its busy receiver before the others' older ones arrive.
+#[test]
+fn messages_that_arrive_behind_a_younger_one_are_served_by_age() {
+    const SENDERS: usize = 40;
+    let send = "send 100000b to 0 tag 0";
+    let mut text = format!("num_ranks {}\nrank 0 {{\na: calc 10\nb: calc 1000000\nb requires a\n", SENDERS + 1);
+    text.extend((0..=SENDERS).map(|from| format!("recv 100000b from {} tag 0\n", from.max(1))));
+    writeln!(text, "}}\nrank 1 {{\n{send}\n{send}\n}}").unwrap();
+    text.extend((2..=SENDERS).map(|rank| format!("rank {rank} {{\n{send}\n}}\n")));
+    let trace = Trace::parse(&text).unwrap();
+    // A rendezvous sender ends when its message is taken in, and each takes the receiver 1,500 ns.
+    let expected: Vec<usize> = (1..SENDERS).map(|place| 1_000_010 + 1500 * place).collect();
+    for check in [false, true] {
+        let outcome = Simulation::new().machine(Machine::loggops("G=0").unwrap()).check(check).run(&trace).unwrap();
+        let ends: Vec<usize> = outcome.rank_end[2..].iter().map(|end| (end * 1e9).round() as usize).collect();
+        assert_eq!(ends, expected, "check: {check}");
+    }
+}
+
 /// Where any operation names a CPU, each is a job of its own.
 #[test]
 fn a_series_is_timed_as_its_operations_are_one_by_one() {

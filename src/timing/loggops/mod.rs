@@ -6,12 +6,14 @@
 mod costs;
 mod foresight;
 mod jobs;
+mod latecomers;
 mod queued;
 mod stations;
 
 use rustc_hash::FxHashMap;
 
 use foresight::Foresight;
+use latecomers::Latecomers;
 use queued::{Computation, Job, Packed, Queued};
 use stations::{Joined, Need, StationId, Stations};
 
@@ -29,6 +31,7 @@ pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool> {
     parameters: &'m LogGops,
     queue: EventQueue<C, Queued>,
     stations: Stations<C::Time, Packed>,
+    latecomers: Latecomers<Packed>,
     /// By message.
     flights: Vec<Flight>,
     computations: Slab<Computation>,
@@ -59,6 +62,7 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
             parameters,
             queue: EventQueue::new(trace.room()),
             stations: Stations::new(trace.ranks(), trace.room()),
+            latecomers: Latecomers::default(),
             flights: Vec::with_capacity(trace.room()),
             computations: Slab::default(),
             interventions: Slab::default(),
@@ -181,14 +185,16 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
         }
     }
 
-    /// Has a job wait for its resources, in their line if it can.
+    /// Has a job wait for its resources, in their line or among its latecomers.
     #[inline(always)]
     fn wait(&mut self, run: &mut Run<'_, '_, C, CALM>, ticket: Ticket, mut queued: Queued, need: Need) {
         if !queued.leads() {
-            match self.stations.join(queued.station(), need, ticket, queued.job) {
+            let (station, job) = (queued.station(), queued.job);
+            match if queued.is_late() { Joined::Not } else { self.stations.join(station, need, ticket, job) } {
                 Joined::InLine => return,
                 Joined::AsLeader => queued = queued.leading(),
-                Joined::Not => {}
+                Joined::Not if self.latecomers.join(station, need, ticket, job) => queued = queued.late(),
+                Joined::Not => return,
             }
         }
         let free = self.stations.free(run.clock, queued.station(), need);
@@ -228,8 +234,12 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
                 return Ok(());
             };
             if is_free {
-                let rest = queued.job.rest().map(|rest| (ticket, rest));
-                let next = rest.or_else(|| queued.leads().then(|| self.stations.next_leader(station, need)).flatten());
+                let next = match queued.job.rest() {
+                    Some(rest) => Some((ticket, rest)),
+                    None if queued.leads() => self.stations.next_leader(station, need),
+                    None if queued.is_late() => self.latecomers.next_leader(station, need, ticket),
+                    None => None,
+                };
                 let Some(next) = next else { return Ok(()) };
                 (ticket, queued.job) = next;
             }

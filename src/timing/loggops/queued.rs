@@ -137,12 +137,13 @@ impl Packed {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Queued {
     pub(super) job: Packed,
-    /// Its station, and in the top bit whether others stand in line behind it.
+    /// Its station, and in the top bits whether it leads the station's line, or is a latecomer.
     place: u32,
 }
 
 impl Queued {
     const LEADS: u32 = 1 << 31;
+    const LATE: u32 = 1 << 30;
 
     #[inline(always)]
     pub(super) fn at(station: StationId, job: impl Into<Packed>) -> Self {
@@ -155,13 +156,23 @@ impl Queued {
     }
 
     #[inline]
+    pub(super) fn late(self) -> Self {
+        Self { place: self.place | Self::LATE, ..self }
+    }
+
+    #[inline]
     pub(super) fn station(self) -> StationId {
-        self.place & !Self::LEADS
+        self.place & !(Self::LEADS | Self::LATE)
     }
 
     #[inline]
     pub(super) fn leads(self) -> bool {
         self.place & Self::LEADS != 0
+    }
+
+    #[inline]
+    pub(super) fn is_late(self) -> bool {
+        self.place & Self::LATE != 0
     }
 }
 

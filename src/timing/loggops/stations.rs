@@ -17,7 +17,7 @@ use crate::trace::Units;
 pub(super) type StationId = u32;
 
 /// What a job needs besides the CPU.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Need {
     Nothing,
     Transmit,
@@ -57,7 +57,7 @@ const NONE: u32 = u32::MAX;
 pub(super) enum Joined {
     AsLeader,
     InLine,
-    /// Its ticket is older than some in the line, so it must look after itself.
+    /// Its ticket is older than some in the line, so it belongs with the [latecomers](super::latecomers).
     Not,
 }
 
