@@ -3,11 +3,11 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
-use rayon::prelude::*;
-
 use super::error::{Error, Result};
 use super::limits::MAX_FILE_BYTES;
 use super::stream::Stream;
+
+const PANICKED: &str = "another thread has panicked";
 
 /// Whole lines of a text.
 #[derive(Clone, Copy)]
@@ -111,7 +111,6 @@ impl<'s, C: FnMut(&str) -> Option<usize> + Send> Pieces<'s, C> {
         mut self,
         work: impl Fn(&mut S, Piece<'_>) -> ControlFlow<T, T> + Sync,
     ) -> Result<Vec<T>> {
-        const PANICKED: &str = "another thread has panicked";
         self.peek()?;
         let is_one_piece = self.stream.has_ended();
         let shared = Mutex::new((self, Vec::new()));
@@ -125,15 +124,7 @@ impl<'s, C: FnMut(&str) -> Option<usize> + Send> Pieces<'s, C> {
                 done.push((lines_before, made));
             }
         };
-        if is_one_piece {
-            // Starting the threads would take longer than most such texts do.
-            work_through();
-        } else {
-            rayon::in_place_scope(|scope| {
-                (1..rayon::current_num_threads()).for_each(|_| scope.spawn(|_| work_through()));
-                work_through();
-            });
-        }
+        share(!is_one_piece, work_through);
         let (pieces, done) = shared.into_inner().expect(PANICKED);
         pieces.finish(done)
     }
@@ -153,17 +144,48 @@ impl<'s, C: FnMut(&str) -> Option<usize> + Send> Pieces<'s, C> {
     }
 }
 
-/// What `work` makes of each item and its place, in order. Unless the job `is_large`, starting threads would take longer.
-pub(crate) fn map_each<I: Sync, T: Send>(
+/// Runs `work` here and, if the job `is_large`, on every other core. Otherwise starting threads would take longer.
+///
+/// This thread does not wait for the others to start, which can take a millisecond.
+fn share(is_large: bool, work: impl Fn() + Sync) {
+    if !is_large {
+        return work();
+    }
+    rayon::in_place_scope(|scope| {
+        (1..rayon::current_num_threads()).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
+}
+
+/// What `work` makes of each item, in order, or the first item's error. No item is begun after one has failed.
+pub(crate) fn try_each<I: Sync, T: Send>(
     items: &[I],
     is_large: bool,
-    work: impl Fn((usize, &I)) -> T + Sync + Send,
-) -> Vec<T> {
-    if is_large {
-        items.par_iter().enumerate().map(work).collect()
-    } else {
-        items.iter().enumerate().map(work).collect()
-    }
+    work: impl Fn(&I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    // A place for each item that has been begun, and whether one has failed.
+    let shared = Mutex::new((Vec::new(), false));
+    let begin = || {
+        let (made, has_failed) = &mut *shared.lock().expect(PANICKED);
+        let item = items.get(made.len()).filter(|_| !*has_failed)?;
+        made.push(None);
+        Some((made.len() - 1, item))
+    };
+    share(is_large, || {
+        while let Some((place, item)) = begin() {
+            let result = work(item);
+            let (made, has_failed) = &mut *shared.lock().expect(PANICKED);
+            *has_failed |= result.is_err();
+            made[place] = Some(result);
+        }
+    });
+    shared
+        .into_inner()
+        .expect(PANICKED)
+        .0
+        .into_iter()
+        .map(|result| result.expect("what is begun is finished"))
+        .collect()
 }
 
 /// Empties a table that was filled for one piece, and gives its items in no more room than they need.
@@ -177,4 +199,19 @@ pub(crate) fn take_fitted<T>(table: &mut Vec<T>) -> Vec<T> {
     let mut fitted = Vec::with_capacity(table.len());
     fitted.append(table);
     fitted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_keep_their_order_and_the_first_error_wins() {
+        let items: Vec<u32> = (0..5000).collect();
+        for is_large in [false, true] {
+            assert_eq!(try_each(&items, is_large, |&item| Ok(item)).unwrap(), items);
+            let fails_late = |&item: &u32| if item < 3000 { Ok(()) } else { Err(Error::new(item.to_string())) };
+            assert_eq!(try_each(&items, is_large, fails_late).unwrap_err().message(), "3000");
+        }
+    }
 }

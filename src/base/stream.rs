@@ -37,22 +37,25 @@ pub(crate) struct Stream<'s> {
 impl<'s> Stream<'s> {
     /// Opens `path`, or standard input for `-`. It must hold less than `limit` bytes, after decompression.
     pub(crate) fn open(path: &'s Path, limit: u64) -> Result<Self> {
-        fn buffered(source: impl Read + Send + 'static) -> Box<dyn BufRead + Send> {
-            Box::new(BufReader::with_capacity(STEP_BYTES, source))
+        /// Thousands of small files may be read, and a small buffer is much cheaper to get.
+        fn buffered(source: impl Read + Send + 'static, expected: u64) -> Box<dyn BufRead + Send> {
+            let room = if expected == 0 { STEP_BYTES } else { expected.min(STEP_BYTES as u64) as usize };
+            Box::new(BufReader::with_capacity(room, source))
         }
         // Inlined, the decoder's tables would take a dozen pages of the stack for every file.
         #[inline(never)]
         fn decompressed(source: Box<dyn BufRead + Send>) -> Box<dyn BufRead + Send> {
-            buffered(MultiGzDecoder::new(source))
+            buffered(MultiGzDecoder::new(source), 0)
         }
         let open = || {
             #[cfg(all(feature = "cli", any(test, feature = "internals")))]
             super::files::confinement::permit(path)?;
             let (expected, mut source) = if path == Path::new("-") {
-                (0, buffered(io::stdin()))
+                (0, buffered(io::stdin(), 0))
             } else {
                 let file = File::open(path)?;
-                (file.metadata()?.len(), buffered(file))
+                let bytes = file.metadata()?.len();
+                (bytes, buffered(file, bytes))
             };
             // A pipe may give as little as one byte at first.
             let is_compressed = matches!(source.fill_buf()?, [first, rest @ ..]

@@ -189,13 +189,27 @@ fn an_index_works_from_any_folder() {
 }
 
 #[test]
+fn the_first_missing_file_of_an_index_is_reported_before_any_bad_line() {
+    let scratch = Scratch::new();
+    for rank in (0..300).filter(|rank| ![130, 200].contains(rank)) {
+        scratch.write(&format!("r/{rank}"), &format!("{rank} {}\n", if rank == 3 { "jump" } else { "init" }));
+    }
+    let index: String = (0..300).map(|rank| format!("r/{rank}\n")).collect();
+    scratch.write("T", &index).mpisim("convert T -o -").exits(2).says("T:131:").says("does not exist");
+    scratch.write("T", "r/0\n-\n").mpisim("convert T -o -").exits(2).says("T:2:").says("does not exist");
+    scratch.write("-", "1 compute 77\n").mpisim("convert T -o -").exits(0).says("77");
+}
+
+#[test]
 fn ranks_may_share_a_file_of_an_index() {
     let scratch = Scratch::new();
     scratch.write("even", "2 recv 1 0 8\n0 send 1 0 8\n").write("odd", "1 recv 0 0 8\n1 send 2 0 8\n");
     let convert_index = |index: &str| scratch.write("T", index).mpisim("convert T -o -");
-    let ran = convert_index("even\nodd\neven\n");
-    assert_eq!(operations(&ran), operations(&convert("0 send 1 0 8|1 recv 0 0 8|1 send 2 0 8|2 recv 1 0 8", "")));
-    assert_eq!(ran.stderr, "");
+    let expected = operations(&convert("0 send 1 0 8|1 recv 0 0 8|1 send 2 0 8|2 recv 1 0 8", ""));
+    for index in ["even\nodd\neven\n", "even # 0\n./odd\n./even # 2\n"] {
+        let ran = convert_index(index);
+        assert_eq!((operations(&ran), ran.stderr.as_str()), (expected.clone(), ""));
+    }
     convert_index("even\nodd\neven\nodd\n").exits(2).says("odd:1:").says("lists this file for rank 3");
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::dialect::Dialect;
 use super::fields::Fields;
+use super::index::Listed;
 use super::parse::{Parsed, Parser};
 use crate::base::error::{Error, Result};
 use crate::base::ids::Rank;
@@ -22,9 +23,13 @@ pub(super) fn whole(text: &str, path: &Path, dialect: Dialect, options: &ReadOpt
     read.map_err(|error| error.in_file(path))
 }
 
-/// Reads a file that an index of `ranks` ranks lists for its `own`, which are in order.
-pub(super) fn listed(path: &Path, own: &[Rank], ranks: u32, dialect: Dialect, options: &ReadOptions) -> Result<Parsed> {
-    in_pieces(Stream::open(path, MAX_FILE_BYTES)?, PIECE_BYTES, path, own, Parser::new(ranks, dialect, options))
+/// Reads one of the files of an index of `ranks` ranks.
+pub(super) fn listed(file: &Listed, ranks: u32, dialect: Dialect, options: &ReadOptions) -> Result<Parsed> {
+    let read = |path: &Path| {
+        let parser = Parser::new(ranks, dialect, options);
+        Stream::open(path, MAX_FILE_BYTES).map(|stream| in_pieces(stream, PIECE_BYTES, path, &file.ranks, parser))
+    };
+    read(&file.likely_path()).or_else(|_| read(&file.locate()?))?
 }
 
 fn in_pieces(stream: Stream<'_>, piece_bytes: usize, path: &Path, own: &[Rank], mut parser: Parser) -> Result<Parsed> {

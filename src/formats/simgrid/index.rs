@@ -7,23 +7,34 @@ use rustc_hash::FxHashMap;
 use crate::base::error::{Error, Result};
 use crate::base::ids::Rank;
 use crate::base::limits::MAX_RANKS;
-use crate::base::pieces::map_each;
-
-/// Fewer files than this are found, and if they are small read, on one thread.
-pub(super) const MANY_FILES: usize = 100;
 
 /// A file, and the ranks that an index lists it for.
-pub(super) struct Listed {
-    pub(super) path: PathBuf,
+pub(super) struct Listed<'t> {
+    index: &'t Path,
+    text: &'t str,
+    /// The part of `text` that names it.
+    entry: &'t str,
     pub(super) ranks: Vec<Rank>,
 }
 
-/// The files that `text` lists, each once, or `None` if it holds actions itself.
-pub(super) fn listed_files(text: &str, index: &Path) -> Result<Option<Vec<Listed>>> {
+impl Listed<'_> {
+    /// The first place to look. To open it there is quicker than to [`Self::locate`] it first.
+    pub(super) fn likely_path(&self) -> PathBuf {
+        as_file(folder_of(self.index).join(self.entry))
+    }
+
+    pub(super) fn locate(&self) -> Result<PathBuf> {
+        let error = || not_found(self.entry, self.ranks[0] == 0).at_part(self.text, self.entry).in_file(self.index);
+        locate(self.entry, self.index).map(as_file).ok_or_else(error)
+    }
+}
+
+/// The files that `text` lists, each once, or `None` if it holds actions itself. Some of them may not exist.
+pub(super) fn listed_files<'t>(text: &'t str, index: &'t Path) -> Result<Option<Vec<Listed<'t>>>> {
     /// Looking past the first line lets a stray title be reported as one, and not as a missing file.
     const LINES_TO_LOOK_AT: usize = 8;
-    /// Files are looked for in parallel, but a long text that is no index must be refused early.
-    const FILES_AT_ONCE: usize = 4096;
+    /// One file in so many is looked for at once, so that a long text that is no index is refused early.
+    const SAMPLE: usize = 256;
     if entries(text).take(LINES_TO_LOOK_AT).any(is_action) {
         return Ok(None);
     }
@@ -31,29 +42,29 @@ pub(super) fn listed_files(text: &str, index: &Path) -> Result<Option<Vec<Listed
         let remedy = format!("a simulation has at most {MAX_RANKS} ranks");
         return Err(Error::new("the index lists too many files").at_part(text, entry).help(remedy));
     }
-    let mut paths = Vec::new();
-    for batch in entries(text).collect::<Vec<_>>().chunks(FILES_AT_ONCE) {
-        let found = map_each(batch, batch.len() >= MANY_FILES, |(_, entry)| locate(entry, index));
-        for (entry, path) in batch.iter().zip(found) {
-            paths.push(path.ok_or_else(|| not_found(entry, paths.is_empty()).at_part(text, entry))?);
+    let (mut files, mut places) = (Vec::<Listed>::new(), FxHashMap::default());
+    for (rank, line) in (0..).zip(entries(text)) {
+        let commented = line.split_once('#').filter(|_| locate(line, index).is_none());
+        let entry = commented.map_or(line, |(entry, _)| entry.trim_end());
+        let place = *places.entry(Path::new(entry.trim_start_matches("./"))).or_insert(files.len());
+        if let Some(file) = files.get_mut(place) {
+            file.ranks.push(rank);
+            continue;
+        }
+        files.push(Listed { index, text, entry, ranks: vec![rank] });
+        if place.is_multiple_of(SAMPLE) && files[place].locate().is_err() {
+            first_missing(&files)?;
         }
     }
-    if paths.is_empty() {
+    if files.is_empty() {
         return Err(Error::new("the trace is empty").help("check that what wrote it ran to its end"));
     }
-    Ok(Some(grouped(&paths)))
+    Ok(Some(files))
 }
 
-fn grouped(paths: &[PathBuf]) -> Vec<Listed> {
-    let (mut files, mut places) = (Vec::new(), FxHashMap::default());
-    for (rank, path) in (0..).zip(paths) {
-        let place = *places.entry(path).or_insert_with(|| {
-            files.push(Listed { path: path.clone(), ranks: Vec::new() });
-            files.len() - 1
-        });
-        files[place].ranks.push(rank);
-    }
-    files
+/// Refuses the first of `files` that does not exist.
+pub(super) fn first_missing(files: &[Listed]) -> Result<()> {
+    files.iter().try_for_each(|file| file.locate().map(drop))
 }
 
 /// The lines that are neither blank nor comments.
@@ -67,19 +78,24 @@ fn is_action(line: &str) -> bool {
         && fields.next().is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_'))
 }
 
+fn folder_of(index: &Path) -> &Path {
+    index.parent().unwrap_or(Path::new(""))
+}
+
+/// In an index, `-` is a name like any other, and not standard input.
+fn as_file(path: PathBuf) -> PathBuf {
+    if path == Path::new("-") { Path::new(".").join(path) } else { path }
+}
+
 /// SimGrid writes paths from the folder where it ran, and puts the files in a folder beside the index.
 fn locate(entry: &str, index: &Path) -> Option<PathBuf> {
-    let folder = index.parent().unwrap_or(Path::new(""));
-    let find = |entry: &str| {
-        let path = Path::new(entry);
-        let beside = || Some(folder.join(path.parent()?.file_name()?).join(path.file_name()?));
-        let existing = |path: PathBuf| {
-            let compressed = || Some(path.with_added_extension("gz")).filter(|path| path.exists());
-            if path.exists() { Some(path) } else { compressed() }
-        };
-        existing(folder.join(path)).or_else(|| existing(beside()?)).or_else(|| existing(path.to_owned()))
+    let (folder, path) = (folder_of(index), Path::new(entry));
+    let beside = || Some(folder.join(path.parent()?.file_name()?).join(path.file_name()?));
+    let existing = |path: PathBuf| {
+        let compressed = || Some(path.with_added_extension("gz")).filter(|path| path.exists());
+        if path.exists() { Some(path) } else { compressed() }
     };
-    find(entry).or_else(|| find(entry.split_once('#')?.0.trim_end()))
+    existing(folder.join(path)).or_else(|| existing(beside()?)).or_else(|| existing(path.to_owned()))
 }
 
 fn not_found(entry: &str, is_first: bool) -> Error {

@@ -25,7 +25,7 @@ use crate::base::error::Result;
 use crate::base::files::read_text;
 use crate::base::ids::{NULL_RANK, Rank};
 use crate::base::limits::MAX_FILE_BYTES;
-use crate::base::pieces::map_each;
+use crate::base::pieces::try_each;
 use crate::trace::Trace;
 use dialect::{Dialect, Evidence};
 use index::Listed;
@@ -67,14 +67,17 @@ pub(crate) fn read(text: &str, file: &Path, options: &ReadOptions) -> Result<Tra
 }
 
 fn read_listed(files: &[Listed], dialect: Dialect, options: &ReadOptions) -> Result<Vec<Parsed>> {
+    /// With fewer files and fewer bytes than these, one thread reads them all.
+    const MANY_FILES: usize = 100;
     const MANY_BYTES: u64 = 1 << 19;
-    let sizes = files.iter().flat_map(|file| file.path.metadata()).map(|found| found.len());
-    let is_large = files.len() >= index::MANY_FILES || sizes.fold(0, u64::saturating_add) >= MANY_BYTES;
+    if let [only] = files {
+        let path = only.locate()?;
+        return Ok(vec![file::whole(&read_text(&path, MAX_FILE_BYTES)?, &path, dialect, options)?]);
+    }
+    let sizes = files.iter().filter_map(|file| file.locate().ok()?.metadata().ok()).map(|found| found.len());
+    let is_large = files.len() >= MANY_FILES || sizes.fold(0, u64::saturating_add) >= MANY_BYTES;
     let ranks = files.iter().map(|file| file.ranks.len() as u32).sum();
-    let read_one = |(_, Listed { path, ranks: own }): (usize, &Listed)| match files.len() {
-        1 => file::whole(&read_text(path, MAX_FILE_BYTES)?, path, dialect, options),
-        _ => file::listed(path, own, ranks, dialect, options),
-    };
-    // Gathered in two steps, so that the error is the first file's on any number of threads.
-    map_each(files, is_large, read_one).into_iter().collect()
+    // A file that is missing may be why another makes no sense.
+    try_each(files, is_large, |listed| file::listed(listed, ranks, dialect, options))
+        .or_else(|error| index::first_missing(files).and(Err(error)))
 }
