@@ -148,7 +148,7 @@ impl Trace {
     /// costs more than its use.
     pub(crate) fn room(&self) -> usize {
         let (ranks, operations) = (self.extents.len(), self.operations() as usize);
-        if ranks < 1 << 14 { operations.min(1 << 12) } else { (4 * operations).min((4 * ranks).max(5 << 18)) }
+        if ranks < 1 << 14 { operations.min(4 * ranks) } else { (4 * operations).min((4 * ranks).max(5 << 18)) }
     }
 
     /// The position of a rank's job, if the trace has jobs.

@@ -1,5 +1,7 @@
 //! What the model remembers of the machine: each route that has been used, and what recent messages cost.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use crate::base::error::Result;
@@ -16,11 +18,20 @@ pub(super) struct Way {
     tariff: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Tariff {
-    costs: RouteCosts,
-    /// The share of a flow that has the route to itself.
-    alone: f64,
+/// Millions of routes have only a few costs among them.
+#[derive(Default)]
+struct Tariffs {
+    all: Vec<RouteCosts>,
+    places: FxHashMap<[u64; 2], u32>,
+}
+
+impl Tariffs {
+    fn place_of(&mut self, costs: RouteCosts) -> u32 {
+        *self.places.entry([costs.latency.to_bits(), costs.class]).or_insert_with(|| {
+            self.all.push(costs);
+            self.all.len() as u32 - 1
+        })
+    }
 }
 
 /// The terms of a size under a tariff.
@@ -46,8 +57,8 @@ impl Neighbours {
     /// A place past the end if the rank is not there. All are compared at once, with no branch to guess.
     #[inline(always)]
     fn place_of(&self, rank: Rank) -> usize {
-        let found = (0..NEIGHBOURS).fold(0_u32, |found, place| found | u32::from(self.ranks[place] == rank) << place);
-        found.trailing_zeros() as usize
+        let found = u64::from_le_bytes(self.ranks.map(|known| if known == rank { u8::MAX } else { 0 }));
+        (found.trailing_zeros() / u8::BITS) as usize
     }
 }
 
@@ -65,9 +76,7 @@ pub(super) struct Prices<'n> {
     ways: FxHashMap<u64, Way>,
     /// Likewise, and kept for observers only.
     routes: FxHashMap<u64, Route>,
-    /// Millions of routes have only a few of these among them.
-    tariffs: Vec<Tariff>,
-    tariffs_by_bits: FxHashMap<[u64; 3], u32>,
+    tariffs: Tariffs,
     quotes: Box<[Option<Quote>; 1 << QUOTE_BITS]>,
 }
 
@@ -80,8 +89,7 @@ impl<'n> Prices<'n> {
             misses: 0,
             ways: FxHashMap::default(),
             routes: FxHashMap::default(),
-            tariffs: Vec::new(),
-            tariffs_by_bits: FxHashMap::default(),
+            tariffs: Tariffs::default(),
             quotes: Box::new([None; _]),
         }
     }
@@ -97,9 +105,16 @@ impl<'n> Prices<'n> {
     #[inline(never)]
     pub(super) fn look_up(&mut self, from: Rank, to: Rank, sharing: &mut Sharing, keep: bool) -> Result<Way> {
         let key = self.network.route_key(from, to);
-        let way = match self.ways.get(&key) {
-            Some(&way) => way,
-            None => self.learn(key, self.network.route(from, to)?, sharing, keep),
+        let way = match self.ways.entry(key) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(unknown) => {
+                let route = self.network.route(from, to)?;
+                let way = Way { id: sharing.add_route(&route), tariff: self.tariffs.place_of(route.costs) };
+                if keep {
+                    self.routes.insert(key, route);
+                }
+                *unknown.insert(way)
+            }
         };
         if let Some(neighbours) = self.neighbours.get_mut(from as usize) {
             self.misses += 1;
@@ -115,28 +130,8 @@ impl<'n> Prices<'n> {
         prefetch(self.neighbours.get(from as usize));
     }
 
-    fn learn(&mut self, key: u64, route: Route, sharing: &mut Sharing, keep: bool) -> Way {
-        let costs = route.costs;
-        let alone = route.loads.iter().map(|load| load.bandwidth / load.weight).fold(route.cap, f64::min);
-        let bits = [costs.latency.to_bits(), costs.class, alone.to_bits()];
-        let tariff = *self.tariffs_by_bits.entry(bits).or_insert_with(|| {
-            self.tariffs.push(Tariff { costs, alone });
-            self.tariffs.len() as u32 - 1
-        });
-        let way = Way { id: sharing.add_route(&route), tariff };
-        self.ways.insert(key, way);
-        self.routes.extend(keep.then_some((key, route)));
-        way
-    }
-
     pub(super) fn route(&self, from: Rank, to: Rank) -> &Route {
         &self.routes[&self.network.route_key(from, to)]
-    }
-
-    /// The share of a flow that has the way to itself.
-    #[inline(always)]
-    pub(super) fn alone(&self, way: Way) -> f64 {
-        self.tariffs[way.tariff as usize].alone
     }
 
     #[inline(always)]
@@ -147,7 +142,7 @@ impl<'n> Prices<'n> {
         if place.as_ref().is_some_and(|quote| (quote.tariff, quote.bytes) != (tariff, bytes)) {
             *place = None;
         }
-        let terms = || self.network.terms(self.tariffs[tariff as usize].costs, bytes);
+        let terms = || self.network.terms(self.tariffs.all[tariff as usize], bytes);
         &place.get_or_insert_with(|| Quote { tariff, bytes, terms: terms() }).terms
     }
 }

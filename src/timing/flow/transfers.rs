@@ -17,41 +17,50 @@ use crate::platform::network::{Terms, Transfer};
 use crate::policy::Protocol;
 use crate::protocol::{Message, MessageId, SendCall, Task};
 use crate::timing::run::Notice;
-use crate::timing::sharing::Sharing;
+use crate::timing::sharing::{RouteId, Sharing};
 use crate::timing::{Carried, Clock, Cost, Run, Term};
 
 pub(super) struct Links<T> {
     sharing: Sharing,
     /// By message.
-    flights: Vec<Flight<T>>,
+    flights: Vec<Flight>,
+    /// Likewise, unless the run is calm.
+    drains: Vec<Drain<T>>,
     /// When each channel is ready, on machines where making one takes time.
     channels: FxHashMap<[(Rank, Incarnation); 2], T>,
 }
 
-/// What is left to pay of a message's [`Terms`], and how far it has come.
+/// What is left to pay of a posted message's [`Terms`], and how far it has come.
 #[derive(Clone, Copy, Default)]
-struct Flight<T> {
-    way: Way,
-    /// When its data began to drain.
-    since: T,
-    overlap: f64,
-    recv_overhead: f64,
-    /// 0 unless it `has_control`.
-    control: f64,
-    latency: f64,
+#[repr(align(32))]
+struct Flight {
+    route: RouteId,
+    /// The time that follows its match: until the data drains or, if that has left already, until its sender hears.
+    reply: f64,
     volume: f64,
+    recv_overhead: f64,
     has_control: bool,
     is_eager: bool,
-    is_rendezvous: bool,
     buffered: bool,
     /// For an eager message, which needs both: one of its match and its data is there.
     half_done: bool,
 }
 
+const _: () = assert!(size_of::<Flight>() == 32);
+
+/// What tells a message's own time on the links from contention.
+#[derive(Clone, Copy, Default)]
+struct Drain<T> {
+    since: T,
+    /// How long it would take with its route to itself.
+    alone: f64,
+}
+
 impl<T> Links<T> {
     /// With room for this many messages under way.
     pub(super) fn new(room: usize) -> Self {
-        Self { sharing: Sharing::default(), flights: Vec::with_capacity(room), channels: FxHashMap::default() }
+        let (flights, channels) = (Vec::with_capacity(room), FxHashMap::default());
+        Self { sharing: Sharing::default(), flights, drains: Vec::new(), channels }
     }
 
     #[inline(always)]
@@ -62,7 +71,7 @@ impl<T> Links<T> {
     /// After its flight: the links that a message will drain over.
     #[inline(always)]
     pub(super) fn foresee_route(&self, id: MessageId) {
-        self.sharing.foresee(self.flights[id.index() as usize].way.id);
+        self.sharing.foresee(self.flights[id.index() as usize].route);
     }
 
     #[inline]
@@ -84,45 +93,27 @@ const FREE: Terms = Terms {
 };
 
 impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
-    /// Prices a prepared message and has its sender pay the overhead. Says whether the task goes on at once.
+    /// Has the sender of a prepared message pay the overhead. Says whether the task goes on at once.
     #[inline(always)]
     pub(super) fn send(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, id: MessageId) -> Result<bool> {
-        let message @ Message { name, to, bytes, call, .. } = *run.core.live_message(id);
-        let way = match self.prices.recent_way(task.rank, to) {
-            Some(way) => way,
-            None => self.prices.look_up(task.rank, to, &mut self.links.sharing, run.is_observed())?,
-        };
-        let terms = if call == SendCall::SelfExchange && self.conventions.free_self_exchange {
-            &FREE
-        } else {
-            self.prices.terms(way, bytes)
-        };
-        let transfer = match run.core.policy.protocol(name) {
-            Some(Protocol::Eager) => Transfer::Eager,
-            Some(Protocol::Rendezvous) => Transfer::Rendezvous,
-            None => terms.transfer,
-        };
-        let flight = Flight {
-            way,
-            since: run.now,
-            overlap: terms.overlap,
-            recv_overhead: terms.recv_overhead,
-            control: terms.control.unwrap_or(0.0),
-            latency: terms.latency,
-            volume: terms.volume,
-            has_control: terms.control.is_some(),
-            is_eager: transfer == Transfer::Eager,
-            is_rendezvous: transfer == Transfer::Rendezvous,
-            buffered: false,
-            half_done: false,
-        };
-        let overhead = if call == SendCall::Blocking { terms.send_overhead } else { terms.isend_overhead };
-        *place(&mut self.links.flights, id.index()) = flight;
+        let message = *run.core.live_message(id);
+        let (way, terms) = self.price(run, task.rank, &message)?;
+        let overhead = if message.call == SendCall::Blocking { terms.send_overhead } else { terms.isend_overhead };
         if overhead > 0.0 {
-            self.pay(run, name, task.rank, overhead, Event::Post(id));
+            self.pay(run, message.name, task.rank, overhead, Event::Post(id));
             return Ok(false);
         }
-        Ok(self.depart(run, id, &message, flight))
+        Ok(self.depart(run, id, &message, way, &terms))
+    }
+
+    #[inline(always)]
+    fn price(&mut self, run: &Run<'_, '_, C, CALM>, from: Rank, message: &Message) -> Result<(Way, Terms)> {
+        let way = match self.prices.recent_way(from, message.to) {
+            Some(way) => way,
+            None => self.prices.look_up(from, message.to, &mut self.links.sharing, run.is_observed())?,
+        };
+        let is_free = message.call == SendCall::SelfExchange && self.conventions.free_self_exchange;
+        Ok((way, *if is_free { &FREE } else { self.prices.terms(way, message.bytes) }))
     }
 
     /// Has a rank spend an overhead of `ns`, after which `event` happens.
@@ -137,7 +128,8 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     #[inline(never)]
     pub(super) fn post(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) -> Result<()> {
         let Some(&message) = run.core.message(id) else { return Ok(()) };
-        let goes_on = self.depart(run, id, &message, self.links.flights[id.index() as usize]);
+        let (way, terms) = self.price(run, message.envelope.source, &message)?;
+        let goes_on = self.depart(run, id, &message, way, &terms);
         if goes_on && !message.owner().is_node() { self.step(run, message.owner()) } else { Ok(()) }
     }
 
@@ -148,15 +140,29 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         run: &mut Run<'_, '_, C, CALM>,
         id: MessageId,
         message: &Message,
-        flight: Flight<C::Time>,
+        way: Way,
+        terms: &Terms,
     ) -> bool {
         let (task, Message { name, envelope, to, .. }) = (message.owner(), *message);
-        let Flight { is_eager, is_rendezvous, has_control, control, latency, overlap, .. } = flight;
+        let Terms { overlap, recv_overhead, latency, volume, .. } = *terms;
+        let transfer = match run.core.policy.protocol(name) {
+            Some(Protocol::Eager) => Transfer::Eager,
+            Some(Protocol::Rendezvous) => Transfer::Rendezvous,
+            None => terms.transfer,
+        };
+        let (is_eager, may_buffer) = (transfer == Transfer::Eager, transfer != Transfer::Rendezvous);
+        let (has_control, control) = (terms.control.is_some(), terms.control.unwrap_or(0.0));
+        let reply = if is_eager { control } else { control + latency };
+        *place(&mut self.links.flights, id.index()) =
+            Flight { route: way.id, reply, volume, recv_overhead, has_control, is_eager, ..Flight::default() };
+        if !CALM {
+            place(&mut self.links.drains, id.index()).alone = volume / self.links.sharing.rate_alone(way.id);
+        }
         let makes_channels = self.conventions.first_contact > 0.0;
-        let prompt = if has_control || makes_channels { None } else { run.core.send_promptly(id, !is_rendezvous) };
+        let prompt = if has_control || makes_channels { None } else { run.core.send_promptly(id, may_buffer) };
         self.links.flights[id.index() as usize].buffered = match prompt {
             Some(buffered) => buffered,
-            None => run.core.post_send(id, !is_rendezvous),
+            None => run.core.post_send(id, may_buffer),
         };
         run.count(envelope.context, is_eager);
         let start = if makes_channels { self.contact(run, name, [task.rank, to]) } else { run.now };
@@ -205,10 +211,10 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     #[inline(always)]
     pub(super) fn matched(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) {
         let flight = &mut self.links.flights[id.index() as usize];
-        let Flight { is_eager, has_control, control, latency, volume, .. } = *flight;
-        if !is_eager && (latency > 0.0 || volume > 0.0 || has_control) {
+        let Flight { is_eager, has_control, reply, volume, .. } = *flight;
+        if !is_eager && (reply > 0.0 || volume > 0.0 || has_control) {
             let name = run.core.live_message(id).name;
-            self.queue.push(run.after(control + latency, Cost::Latency, name), Event::Drain(id));
+            self.queue.push(run.after(reply, Cost::Latency, name), Event::Drain(id));
         } else if !is_eager || std::mem::replace(&mut flight.half_done, true) {
             self.receive_apart(run, id);
         }
@@ -219,18 +225,19 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         if run.core.message(id).is_none() {
             return;
         }
-        let flight = &mut self.links.flights[id.index() as usize];
-        flight.since = run.now;
-        let (Flight { way, volume, .. }, now) = (*flight, C::ns(run.now));
+        if !CALM {
+            self.links.drains[id.index() as usize].since = run.now;
+        }
+        let (Flight { route, volume, .. }, now) = (self.links.flights[id.index() as usize], C::ns(run.now));
         // If nothing else can happen before it ends, the solver need not hear of it.
         if CALM
-            && let Some(end) = self.links.sharing.end_if_idle(now, way.id, volume)
+            && let Some(end) = self.links.sharing.end_if_idle(now, route, volume)
             && self.cores.are_idle()
             && self.queue.next_time().is_none_or(|next| end < next)
         {
             self.land(run, id, end);
         } else {
-            self.links.sharing.start(now, way.id, volume, id.bits());
+            self.links.sharing.start(now, route, volume, id.bits());
         }
     }
 
@@ -249,9 +256,10 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         };
         run.core.foresee_rank(message.to);
         let flight = &mut self.links.flights[id.index() as usize];
-        let Flight { way, since, volume, is_eager: eager, has_control, .. } = *flight;
+        let Flight { volume, is_eager: eager, has_control, .. } = *flight;
         let is_done = !eager || std::mem::replace(&mut flight.half_done, true);
-        let alone = volume / self.prices.alone(way);
+        // A calm run's clock keeps no account of what time is spent on.
+        let Drain { since, alone } = if CALM { Drain::default() } else { self.links.drains[id.index() as usize] };
         run.reach_shared(since, alone, time, Term { cost: Cost::Bandwidth, op: message.name, units: 0.0 });
         if run.is_observed() {
             let flow = Some((self.prices.route(message.envelope.source, message.to), volume));
@@ -272,11 +280,11 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
 
     #[inline(always)]
     fn receive(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) {
-        let Flight { is_eager, has_control, control, recv_overhead, buffered, .. } =
+        let Flight { is_eager, has_control, reply, recv_overhead, buffered, .. } =
             self.links.flights[id.index() as usize];
         let message = |run: &Run<'_, '_, C, CALM>| *run.core.live_message(id);
         if !buffered && is_eager && has_control {
-            let acknowledged = run.after(control, Cost::Latency, message(run).name);
+            let acknowledged = run.after(reply, Cost::Latency, message(run).name);
             self.queue.push(acknowledged, Event::SendComplete(id));
         } else if !buffered {
             run.notify(self, id, Notice::SendComplete, 0.0);

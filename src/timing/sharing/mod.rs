@@ -57,6 +57,12 @@ impl Sharing {
         self.routes.add(route, &mut self.ledger.mesh)
     }
 
+    /// The rate of a flow that has the route to itself.
+    #[inline]
+    pub(crate) fn rate_alone(&self, route: RouteId) -> f64 {
+        self.routes.get(route).0.rate
+    }
+
     /// Fetches a route into the cache.
     #[inline(always)]
     pub(crate) fn foresee(&self, route: RouteId) {

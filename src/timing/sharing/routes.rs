@@ -15,6 +15,8 @@ pub(crate) struct RouteId(u32);
 pub(super) struct Shape {
     /// The level of a flow that is alone on the route.
     pub(super) cap: f64,
+    /// Its rate.
+    pub(super) rate: f64,
     pub(super) penalty: f64,
     /// The load on each link for each unit of a flow's level.
     pub(super) slopes: Box<[f64]>,
@@ -68,7 +70,13 @@ impl Routes {
         }
         let slopes = self.key[..hops].iter().map(|&weight| f64::from_bits(weight) / penalty).collect();
         self.known_shapes.insert(self.key[..].into(), self.shapes.len() as u32);
-        self.shapes.push(Shape { cap: cap * penalty, penalty, slopes, class: hops.next_power_of_two().ilog2() as u8 });
+        self.shapes.push(Shape {
+            cap: cap * penalty,
+            rate: cap,
+            penalty,
+            slopes,
+            class: hops.next_power_of_two().ilog2() as u8,
+        });
         self.shapes.len() as u32 - 1
     }
 
