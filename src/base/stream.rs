@@ -50,7 +50,7 @@ impl<'s> Stream<'s> {
         let open = || {
             #[cfg(all(feature = "cli", any(test, feature = "internals")))]
             super::files::confinement::permit(path)?;
-            let (expected, mut source) = if path == Path::new("-") {
+            let (expected, mut source) = if path.as_os_str() == "-" {
                 (0, buffered(io::stdin(), 0))
             } else {
                 let file = File::open(path)?;

@@ -89,13 +89,18 @@ impl Index {
             index.note_overtaker(key, send);
         }
         for (key, recv) in onwards(recvs, POSTED, mailbox.recvs.oldest) {
-            index.add_recv(postings, key, recv.pattern);
+            index.add_recv(postings, key, &recv.pattern);
         }
         index
     }
 
     /// Adds a send, and gives the ones before it in its lane and its channel.
     pub(super) fn add_send(&mut self, key: SendKey, envelope: Envelope) -> [SendKey; 2] {
+        /// Below this size, moving the buckets costs more than leaving room for them.
+        const SMALL: usize = 1 << 13;
+        if self.buckets.len() + 1 >= self.buckets.capacity() && self.buckets.len() < SMALL {
+            self.buckets.reserve(3 * self.buckets.len());
+        }
         [EXACT, ANY_TAG].map(|shape| {
             let sends = &mut self.buckets.entry(envelope.widened(shape)).or_default().sends;
             let older = sends.newest;
@@ -129,7 +134,7 @@ impl Index {
         }
     }
 
-    pub(super) fn add_recv(&mut self, postings: &mut Vec<Posting>, key: RecvKey, pattern: Envelope) {
+    pub(super) fn add_recv(&mut self, postings: &mut Vec<Posting>, key: RecvKey, &pattern: &Envelope) {
         self.receives[pattern.shape()] += 1;
         self.posted += 1;
         let ends = &mut self.buckets.entry(pattern).or_default().recvs;

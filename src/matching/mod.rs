@@ -200,7 +200,8 @@ impl Matcher {
         mailbox.recvs.extend_to(key);
         mailbox.recv_count += 1;
         if let Some(index) = &mut mailbox.index {
-            index.add_recv(&mut self.postings, key, pattern);
+            // Lending the stored copy keeps the pattern off the stack, where copying it would stall.
+            index.add_recv(&mut self.postings, key, &self.recvs[key as usize].pattern);
         }
     }
 

@@ -18,6 +18,7 @@ mod policy;
 mod probes;
 mod program;
 mod prompt;
+mod ready;
 mod records;
 mod requests;
 mod restart;
@@ -149,7 +150,7 @@ pub(crate) struct Core<'p, P> {
     /// By request, for the complete ones that take time to collect.
     costs: Vec<f64>,
     scripts: script::Scripts,
-    ready: VecDeque<Task>,
+    ready: ready::Ready,
     joins: graph::Joins,
     /// For each job, its ranks that have not ended.
     running: Vec<u32>,
@@ -201,7 +202,7 @@ impl<'p, P: Policy> Core<'p, P> {
             requests: Slab::default(),
             costs: Vec::new(),
             scripts: script::Scripts::default(),
-            ready: VecDeque::with_capacity(trace.ranks() as usize + 32),
+            ready: ready::Ready::with_capacity(trace.ranks() as usize + 32),
             joins: graph::Joins::default(),
             running: trace.jobs.iter().map(|job| job.ranks.len() as u32).collect(),
             listeners: 0,
@@ -266,7 +267,7 @@ impl<'p, P: Policy> Core<'p, P> {
     /// A task that can take a step, in the order in which they became able to.
     #[inline]
     pub(crate) fn next_ready(&mut self) -> Option<Task> {
-        self.ready.pop_front()
+        self.ready.pop_front_if(|_| true)
     }
 
     /// As `next_ready`, if that is a main task or script of this rank.

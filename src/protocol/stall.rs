@@ -105,7 +105,7 @@ impl<P: Policy> Core<'_, P> {
     pub(crate) fn reconsider(&mut self) -> bool {
         let waiting = self.gated.len() + self.held.len();
         let free = self.gated.extract_if(.., |(_, name)| self.policy.may_begin(*name, self.program.trace()));
-        self.ready.extend(free.map(|(task, _)| task));
+        free.for_each(|(task, _)| self.ready.push_back(task));
         self.held.retain(|&id| self.messages.get(id).is_some());
         let free: Vec<_> = self.held.extract_if(.., |id| self.policy.may_arrive(&self.messages[*id])).collect();
         free.into_iter().for_each(|id| self.arrive(id));
@@ -144,7 +144,8 @@ impl<P: Policy> Core<'_, P> {
     /// Nothing else can happen: has the policy give up one decision that is in the way, or fail.
     /// Says whether the run can now go on.
     pub(crate) fn loosen(&mut self) -> Result<bool> {
-        if let Some(&(_, recv)) = self.legal_matches().iter().min_by_key(|(_, recv)| self.requests[*recv].name) {
+        let legal = if self.messages.is_empty() { Vec::new() } else { self.legal_matches() };
+        if let Some(&(_, recv)) = legal.iter().min_by_key(|(_, recv)| self.requests[*recv].name) {
             self.policy.waive(Obstacle::Pin(self.requests[recv].name))?;
             self.matcher.unpin(recv.index());
         } else if let Some(op @ OpId { rank, .. }) = self.needless_demand() {

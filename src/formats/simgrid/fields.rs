@@ -38,9 +38,9 @@ impl<'t> Fields<'t> {
         &self.text.as_bytes()[self.at..]
     }
 
-    /// From the end of one line, moves `length` bytes on to the end of the next.
-    pub(super) fn pass_line(&mut self, length: usize) {
-        (self.at, self.line) = (self.at + length, self.line + 1);
+    /// From the end of one line, moves on by `lines` to the end of another, which `rest` follows.
+    pub(super) fn pass_lines(&mut self, lines: u32, rest: &[u8]) {
+        (self.at, self.line) = (self.text.len() - rest.len(), self.line + lines);
     }
 
     /// The text ends as a line does.

@@ -46,7 +46,7 @@ pub(super) fn listed_files<'t>(text: &'t str, index: &'t Path) -> Result<Option<
     for (rank, line) in (0..).zip(entries(text)) {
         let commented = line.split_once('#').filter(|_| locate(line, index).is_none());
         let entry = commented.map_or(line, |(entry, _)| entry.trim_end());
-        let place = *places.entry(Path::new(entry.trim_start_matches("./"))).or_insert(files.len());
+        let place = *places.entry(entry.trim_start_matches("./")).or_insert(files.len());
         if let Some(file) = files.get_mut(place) {
             file.ranks.push(rank);
             continue;
@@ -84,7 +84,7 @@ fn folder_of(index: &Path) -> &Path {
 
 /// In an index, `-` is a name like any other, and not standard input.
 fn as_file(path: PathBuf) -> PathBuf {
-    if path == Path::new("-") { Path::new(".").join(path) } else { path }
+    if path.as_os_str() == "-" { Path::new(".").join(path) } else { path }
 }
 
 /// SimGrid writes paths from the folder where it ran, and puts the files in a folder beside the index.

@@ -17,6 +17,12 @@ pub(super) struct Key {
 impl Key {
     /// Shared by all nonblocking collectives. No message has it, since none is sent to any rank.
     pub(super) const COLLECTIVE: Self = Self { from: ANY, to: ANY, tag: ANY };
+
+    /// As three fields it would be stored apart and loaded together, which stalls the processor.
+    #[inline(always)]
+    fn packed(self) -> (u64, Tag) {
+        (u64::from(self.from) << 32 | u64::from(self.to), self.tag)
+    }
 }
 
 /// Most ranks never have more names in use at once.
@@ -28,7 +34,7 @@ const USUAL_KEYS: usize = 14;
 #[derive(Default)]
 pub(super) struct OpenRequests {
     /// The slot of each key, and how many requests it holds.
-    slots: FxHashMap<Key, (Slot, u32)>,
+    slots: FxHashMap<(u64, Tag), (Slot, u32)>,
     free: Vec<Slot>,
     /// The sum of the slots' counts.
     named: u32,
@@ -63,7 +69,7 @@ impl OpenRequests {
         if unused == 0 {
             self.slots.reserve(USUAL_KEYS);
         }
-        let (slot, count) = self.slots.entry(key).or_insert_with(|| (self.free.pop().unwrap_or(unused), 0));
+        let (slot, count) = self.slots.entry(key.packed()).or_insert_with(|| (self.free.pop().unwrap_or(unused), 0));
         *count += 1;
         self.named += 1;
         self.open += 1;
@@ -73,12 +79,12 @@ impl OpenRequests {
     /// The slot that a wait or test of `key` looks at. Only a wait is sure to end a request.
     #[inline]
     pub(super) fn find(&mut self, key: Key, ends: bool) -> Option<Slot> {
-        let (slot, count) = self.slots.get_mut(&key)?;
+        let (slot, count) = self.slots.get_mut(&key.packed())?;
         let slot = *slot;
         if ends {
             *count -= 1;
             if *count == 0 {
-                self.slots.remove(&key);
+                self.slots.remove(&key.packed());
                 self.free.push(slot);
             }
             self.named -= 1;

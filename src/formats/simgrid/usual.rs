@@ -13,11 +13,16 @@ impl Parser<'_> {
     /// one's end. Their numbers go without saying.
     pub(super) fn usual_lines(&mut self, rank_as_written: Option<Word>) {
         let Some(rank) = rank_as_written.filter(|_| !self.dialect.tagless) else { return };
-        while let Some(mut line) = Window::on(self.fields.rest()) {
+        // As locals, the text and the table stay in registers.
+        let (mut rest, mut ops) = (self.fields.rest(), std::mem::take(&mut self.out.block.ops));
+        let before = ops.len();
+        while let Some(mut line) = Window::on(rest) {
             let Some(op) = line.take(rank).then(|| self.usual(&mut line)).flatten() else { break };
-            self.fields.pass_line(line.taken());
-            self.out.block.ops.push(op);
+            rest = &rest[line.taken()..];
+            ops.push(op);
         }
+        self.fields.pass_lines((ops.len() - before) as u32, rest);
+        self.out.block.ops = ops;
     }
 
     /// Changes nothing unless it gives an operation.

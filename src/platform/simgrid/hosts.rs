@@ -122,11 +122,11 @@ impl Hosts {
 
     /// Refuses a lone point whose name a later cluster took too.
     pub(crate) fn check_names(&self) -> Result<()> {
-        self.groups.iter().try_for_each(|group| self.check_name(&self.name(group.first)))
+        self.groups.iter().try_for_each(|group| self.only_one_called(&self.name(group.first)).map(drop))
     }
 
-    fn check_name(&self, name: &str) -> Result<()> {
-        self.all_called(name).nth(1).map_or(Ok(()), |_| Err(duplicate(name)))
+    fn only_one_called(&self, name: &str) -> Result<Option<Point>> {
+        self.all_called(name).try_fold(None, |found, point| found.map_or(Ok(Some(point)), |_| Err(duplicate(name))))
     }
 
     pub(crate) fn group_index(&self, point: Point) -> usize {
@@ -196,8 +196,7 @@ impl HostNodes<'_> {
 
 impl Nodes for HostNodes<'_> {
     fn find(&self, name: &str) -> Result<u32> {
-        self.hosts.check_name(name)?;
-        self.hosts.find(name).filter(|&point| self.hosts.group(point).kind.is_some()).ok_or_else(|| {
+        self.hosts.only_one_called(name)?.filter(|&point| self.hosts.group(point).kind.is_some()).ok_or_else(|| {
             let known = self.hosts.sorted().take(8).map(|(name, _)| name).collect::<Vec<_>>().join(", ");
             Error::new(format!("the platform has no host called `{name}`"))
                 .help(format!("use its hosts' names; the first are {known}"))
