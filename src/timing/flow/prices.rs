@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use crate::base::error::Result;
-use crate::base::ids::{NULL_RANK, Rank};
+use crate::base::ids::Rank;
 use crate::base::prefetch::prefetch;
 use crate::platform::network::{Network, Route, RouteCosts, Terms};
 use crate::timing::sharing::{RouteId, Sharing};
@@ -47,24 +47,34 @@ const QUOTE_BITS: u32 = 7;
 
 /// The ranks that one rank has lately sent to, and the ways there. Most programs have few neighbours.
 #[derive(Clone, Copy)]
-#[repr(align(32))]
+#[repr(align(64))]
 struct Neighbours {
-    ranks: [Rank; NEIGHBOURS],
-    ways: [Way; NEIGHBOURS],
+    ranks: [u16; NEIGHBOURS],
+    routes: [RouteId; NEIGHBOURS],
+    tariffs: [u16; NEIGHBOURS],
 }
+
+const _: () = assert!(size_of::<Neighbours>() == 64);
 
 impl Neighbours {
     /// A place past the end if the rank is not there. All are compared at once, with no branch to guess.
     #[inline(always)]
-    fn place_of(&self, rank: Rank) -> usize {
-        let found = u64::from_le_bytes(self.ranks.map(|known| if known == rank { u8::MAX } else { 0 }));
-        (found.trailing_zeros() / u8::BITS) as usize
+    fn place_of(&self, rank: u16) -> usize {
+        const ONES: u64 = u64::MAX / u16::MAX as u64;
+        // The top bit of the first place that has the rank is the lowest bit that is set.
+        let [low, high] = [0, 4].map(|half| {
+            let four = self.ranks[half..][..4].iter().rfold(0, |four, &known| four << 16 | u64::from(known));
+            let differences = four ^ (ONES * u64::from(rank));
+            u128::from(differences.wrapping_sub(ONES) & !differences & ONES << 15)
+        });
+        ((high << 64 | low).trailing_zeros() / u16::BITS) as usize
     }
 }
 
 const NEIGHBOURS: usize = 8;
 /// With more ranks than this, their neighbours would be out of the cache too.
-const MOST_REMEMBERING: u32 = 1 << 16;
+const MOST_REMEMBERING: u32 = NOBODY as u32;
+const NOBODY: u16 = u16::MAX;
 
 pub(super) struct Prices<'n> {
     network: &'n dyn Network,
@@ -82,7 +92,7 @@ pub(super) struct Prices<'n> {
 
 impl<'n> Prices<'n> {
     pub(super) fn new(network: &'n dyn Network, ranks: u32) -> Self {
-        let nobody = Neighbours { ranks: [NULL_RANK; _], ways: [Way::default(); _] };
+        let nobody = Neighbours { ranks: [NOBODY; _], routes: [RouteId::default(); _], tariffs: [0; _] };
         Self {
             network,
             neighbours: vec![nobody; if ranks <= MOST_REMEMBERING { ranks as usize } else { 0 }],
@@ -98,7 +108,8 @@ impl<'n> Prices<'n> {
     #[inline(always)]
     pub(super) fn recent_way(&self, from: Rank, to: Rank) -> Option<Way> {
         let neighbours = self.neighbours.get(from as usize)?;
-        neighbours.ways.get(neighbours.place_of(to)).copied()
+        let place = neighbours.place_of(to as u16);
+        Some(Way { id: *neighbours.routes.get(place)?, tariff: neighbours.tariffs[place].into() })
     }
 
     /// The way between two ranks, which `sharing` is told of if it is new. With `keep`, [`Self::route`] gives it later.
@@ -116,11 +127,14 @@ impl<'n> Prices<'n> {
                 *unknown.insert(way)
             }
         };
-        if let Some(neighbours) = self.neighbours.get_mut(from as usize) {
+        if let Some(neighbours) = self.neighbours.get_mut(from as usize)
+            && let Ok(tariff) = way.tariff.try_into()
+        {
             self.misses += 1;
-            let place = Some(neighbours.place_of(NULL_RANK)).filter(|&vacant| vacant < NEIGHBOURS);
+            let place = Some(neighbours.place_of(NOBODY)).filter(|&vacant| vacant < NEIGHBOURS);
             let place = place.unwrap_or(self.misses % NEIGHBOURS);
-            (neighbours.ranks[place], neighbours.ways[place]) = (to, way);
+            (neighbours.ranks[place], neighbours.routes[place], neighbours.tariffs[place]) =
+                (to as u16, way.id, tariff);
         }
         Ok(way)
     }

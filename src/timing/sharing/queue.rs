@@ -85,7 +85,12 @@ impl Queue {
     pub(super) fn note_leaver(&mut self, id: FlowId, flows: &[Flow]) {
         self.len -= 1;
         if self.first.is_some_and(|first| first.flow() == id) {
-            self.first = std::iter::from_fn(|| self.pop()).find(|entry| entry.is_current(flows));
+            self.first = loop {
+                match self.pop() {
+                    Some(entry) if !entry.is_current(flows) => {}
+                    next => break next,
+                }
+            };
         } else if self.line.len() + self.heap.len() > 2 * self.len + SLACK {
             self.sweep(flows);
         }
