@@ -104,6 +104,7 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
                 prefetch(run.ends.get(station as usize));
             }
             (0, Job::Node(task, Verb::Calc)) => prefetch(run.computed.get(task.rank as usize)),
+            (0, Job::Node(_, Verb::Send)) => prefetch(run.ends.get(station as usize)),
             (0, Job::Recv(id)) => core.foresee_request(id),
             (1, Job::Node(task, ..)) => core.foresee_node(task),
             (1, Job::Message { id, .. }) => {
