@@ -160,3 +160,26 @@ impl<'n> Prices<'n> {
         &place.get_or_insert_with(|| Quote { tariff, bytes, terms: terms() }).terms
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    #[test]
+    fn a_neighbour_is_found_where_a_plain_search_finds_it() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        // Ranks that differ in the lowest or highest bit alone make a borrow pass between places.
+        let edges = [0, 1, 2, 0x7fff, 0x8000, 0x8001, NOBODY - 1, NOBODY];
+        let mut rank = || if rng.random_ratio(1, 4) { rng.random() } else { *edges.choose(&mut rng).unwrap() };
+        for _ in 0..10_000 {
+            let (ranks, sought) = (std::array::from_fn(|_| rank()), rank());
+            let neighbours = Neighbours { ranks, routes: [RouteId::default(); _], tariffs: [0; _] };
+            let plain = ranks.iter().position(|&known| known == sought);
+            assert_eq!(neighbours.place_of(sought), plain.unwrap_or(NEIGHBOURS), "{sought} in {ranks:?}");
+        }
+    }
+}
