@@ -192,7 +192,7 @@ fn an_index_works_from_any_folder() {
 fn the_first_missing_file_of_an_index_is_reported_before_any_bad_line() {
     let scratch = Scratch::new();
     for rank in (0..300).filter(|rank| ![130, 200].contains(rank)) {
-        scratch.write(&format!("r/{rank}"), &format!("{rank} {}\n", if rank == 3 { "jump" } else { "init" }));
+        scratch.write(&format!("r/{rank}"), format!("{rank} {}\n", if rank == 3 { "jump" } else { "init" }));
     }
     let index: String = (0..300).map(|rank| format!("r/{rank}\n")).collect();
     scratch.write("T", &index).mpisim("convert T -o -").exits(2).says("T:131:").says("does not exist");
