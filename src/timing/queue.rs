@@ -65,6 +65,8 @@ impl<C: Clock, E> Eq for Entry<C, E> {}
 
 /// A bucket of up to this many events is sorted whole.
 const BATCH: usize = 32;
+/// So is one of up to this many, if their times are spread. With more, too many later events would cut in.
+const DEALT: usize = 255;
 /// The bits of a digit of a time.
 const DIGIT: u32 = 6;
 const BUCKETS: usize = 1 << DIGIT;
@@ -243,14 +245,14 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
         while self.sorted.len() < count
             && let Some(lowest) = self.lowest()
         {
-            if self.buckets[lowest].entries.len() > BATCH {
+            let entries = &self.buckets[lowest].entries;
+            if entries.len() <= BATCH {
+                entries.iter().for_each(|&entry| insert_in_order(&mut self.sorted, 0, entry));
+            } else if !deal(entries, lowest / BUCKETS, &mut self.sorted) {
                 self.split(lowest);
                 continue;
             }
-            self.open(lowest);
-            let entries = &mut self.buckets[lowest].entries;
-            entries.iter().for_each(|&entry| insert_in_order(&mut self.sorted, 0, entry));
-            entries.clear();
+            self.open(lowest).clear();
             self.horizon = self.sorted.last().map_or(self.horizon, Entry::bits);
         }
     }
@@ -280,6 +282,40 @@ fn insert_in_order<C: Clock, E: Copy>(sorted: &mut Vec<Entry<C, E>>, first: usiz
         place -= 1;
     }
     sorted[place] = entry;
+}
+
+/// Adds a bucket's events to `sorted` in order, unless they are too many or too close. Says whether it did.
+///
+/// They are dealt into piles by the next bits of their times, which leaves few to compare.
+#[inline(never)]
+fn deal<C: Clock, E: Copy>(entries: &[Entry<C, E>], level: usize, sorted: &mut Vec<Entry<C, E>>) -> bool {
+    if entries.len() > DEALT {
+        return false;
+    }
+    let piles = 2 * entries.len().next_power_of_two();
+    let shift = (level as u32 * DIGIT).saturating_sub(piles.ilog2());
+    let pile = |entry: &Entry<C, E>| (entry.bits() >> shift) as usize & (piles - 1);
+    let places = &mut [0_u8; 2 * DEALT.next_power_of_two()][..piles];
+    entries.iter().for_each(|entry| places[pile(entry)] += 1);
+    if places.iter().fold(0, |tallest, &height| height.max(tallest)) > BATCH as u8 {
+        return false;
+    }
+    places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+    let before = sorted.len();
+    sorted.extend_from_slice(entries);
+    let dealt = &mut sorted[before..];
+    for entry in entries {
+        let place = &mut places[pile(entry)];
+        dealt[usize::from(*place)] = *entry;
+        *place += 1;
+    }
+    for mut place in 1..dealt.len() {
+        while place > 0 && dealt[place].key() < dealt[place - 1].key() {
+            dealt.swap(place, place - 1);
+            place -= 1;
+        }
+    }
+    true
 }
 
 #[cfg(test)]
@@ -316,6 +352,23 @@ mod tests {
                     now = f64::from_bits(bits);
                     old_tickets.push(ticket);
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn sorts_a_bucket_of_any_size_however_close_its_times() {
+        let mut rng = ChaCha8Rng::seed_from_u64(2);
+        for spread in 0..58 {
+            for events in [BATCH, BATCH + 1, 100, DEALT, DEALT + 1] {
+                let (mut queue, mut plain) = (EventQueue::<Plain, ()>::new(0), BTreeSet::new());
+                for count in 0..events as u64 {
+                    let bits = 1e6_f64.to_bits() + rng.random_range(0..1 << spread);
+                    let ticket = rng.random_range(0..1000) << 16 | count;
+                    queue.put(Entry { time: f64::from_bits(bits), ticket, event: () });
+                    plain.insert((bits, ticket));
+                }
+                assert!(std::iter::from_fn(|| queue.pop()).map(|entry| entry.key()).eq(plain), "{events} {spread}");
             }
         }
     }
