@@ -48,6 +48,7 @@ impl<'p, P: Policy> Core<'p, P> {
 
     /// If the rank is a graph, releases its roots, ahead of other ranks' tasks, and has its main task
     /// wait for all its operations.
+    #[inline]
     pub(super) fn launch_graph(&mut self, task: Task) -> bool {
         let state = &mut self.ranks[task.rank as usize];
         let Some(graph) = state.graph else {

@@ -154,6 +154,8 @@ pub(crate) struct Core<'p, P> {
     joins: graph::Joins,
     /// For each job, its ranks that have not ended.
     running: Vec<u32>,
+    /// The ranks that have ended.
+    ended: u32,
     /// The ranks that are `listening`.
     listeners: u32,
     /// Complete requests, oldest first, of ranks that wait for any of all their open ones.
@@ -205,6 +207,7 @@ impl<'p, P: Policy> Core<'p, P> {
             ready: ready::Ready::with_capacity(trace.ranks() as usize + 32),
             joins: graph::Joins::default(),
             running: trace.jobs.iter().map(|job| job.ranks.len() as u32).collect(),
+            ended: 0,
             listeners: 0,
             completed: FxHashMap::default(),
             world_collectives: Vec::new(),
@@ -274,6 +277,12 @@ impl<'p, P: Policy> Core<'p, P> {
     #[inline]
     pub(crate) fn next_ready_on(&mut self, rank: Rank) -> Option<Task> {
         self.ready.pop_front_if(|task| task.rank == rank && !task.is_node())
+    }
+
+    /// Whether a driver has nothing to react to.
+    #[inline(always)]
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.ready.is_empty() && !self.has_offers() && self.stop.is_none()
     }
 
     /// The task's next step.

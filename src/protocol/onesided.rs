@@ -92,7 +92,12 @@ impl Origin {
 
 impl Windows {
     /// The fault of a rank that ends within an epoch.
+    #[inline(always)]
     pub(super) fn left_open(&self, rank: Rank) -> Option<Stop> {
+        if self.origins.is_empty() { None } else { self.first_left_open(rank) }
+    }
+
+    fn first_left_open(&self, rank: Rank) -> Option<Stop> {
         self.origins.range((rank, 0)..=(rank, WindowId::MAX)).find_map(|(_, origin)| {
             let groups = [&origin.access, &origin.exposure].into_iter().flatten().map(|(op, _)| *op);
             let opened = origin.locked.values().copied().chain(origin.locked_all).chain(groups).min();

@@ -17,8 +17,13 @@ impl Ready {
     }
 
     #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.first.is_none() && self.rest.is_empty()
+    }
+
+    #[inline(always)]
     pub(super) fn push_back(&mut self, task: Task) {
-        if self.first.is_none() && self.rest.is_empty() { self.first = Some(task) } else { self.rest.push_back(task) }
+        if self.is_empty() { self.first = Some(task) } else { self.rest.push_back(task) }
     }
 
     #[inline(always)]

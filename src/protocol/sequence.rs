@@ -191,6 +191,18 @@ impl<P: Policy> Core<'_, P> {
         }
     }
 
+    /// A step of a graph's main task, in a run with no jobs, no time to start up and no final barrier: it releases
+    /// the roots, or finds that all operations are done. Says whether the rank has ended.
+    #[inline(always)]
+    pub(crate) fn step_graph(&mut self, task: Task) -> bool {
+        debug_assert!(self.trace().jobs.is_empty() && self.setup.startup == 0.0 && !self.setup.final_barrier);
+        if self.is_unlaunched(task.rank) {
+            self.launch_graph(task);
+            self.advance(task.rank, LEAVING);
+        }
+        self.settle(task).is_none() && matches!(self.end(task.rank), Step::Ended)
+    }
+
     fn enter(&mut self, task: Task, name: OpId) -> Step {
         if self.launch_graph(task) {
             return self.leave(task, name);
@@ -212,11 +224,13 @@ impl<P: Policy> Core<'_, P> {
         }
     }
 
+    #[inline]
     fn end(&mut self, rank: Rank) -> Step {
         if let Some(stop) = self.windows.left_open(rank) {
             return self.halt(stop);
         }
         self.advance(rank, ENDED);
+        self.ended += 1;
         self.emit(|_| Event::Ended(rank));
         if let Some(job) = self.trace().job_of(rank) {
             self.running[job] -= 1;

@@ -194,7 +194,7 @@ impl<P: Policy> Core<'_, P> {
     pub(crate) fn status(&self) -> Status {
         match self.stop {
             Some(stop) => stop.status(),
-            None if self.ranks.iter().any(|state| state.phase != ENDED) => Status::Deadlock,
+            None if (self.ended as usize) < self.ranks.len() => Status::Deadlock,
             None if self.messages.is_empty() && self.requests.is_empty() => Status::Ok,
             None if !self.messages.is_empty() || self.requests.iter().any(|(_, it)| awaits_message(it)) => {
                 Status::Unmatched

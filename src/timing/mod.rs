@@ -13,19 +13,24 @@ pub(crate) use observer::{Busy, Carried, Observer};
 pub(crate) use run::Run;
 
 use crate::base::error::Result;
-use crate::platform::Placed;
+use crate::platform::{LogGops, Placed};
 
 impl<C: Clock, const CALM: bool> Run<'_, '_, C, CALM> {
     /// Runs on a machine until nothing more can happen. `progress` is told how many operations have begun.
     pub(crate) fn on(&mut self, machine: &Placed, progress: &dyn Fn(u64)) -> Result<()> {
         match machine {
             Placed::Flow(network) => self.finish(&mut flow::Flow::new(network.as_ref(), self.core.trace()), progress),
-            Placed::LogGops(parameters) => {
-                let mut model = loggops::LogGopsModel::new(parameters, self.core.trace());
-                self.finish(&mut model, progress)?;
-                model.conclude(self);
-                Ok(())
+            Placed::LogGops(parameters) if CALM && !self.core.trace().has_units() => {
+                self.under_loggops::<false>(parameters, progress)
             }
+            Placed::LogGops(parameters) => self.under_loggops::<true>(parameters, progress),
         }
+    }
+
+    fn under_loggops<const UNITS: bool>(&mut self, parameters: &LogGops, progress: &dyn Fn(u64)) -> Result<()> {
+        let mut model = loggops::LogGopsModel::<C, CALM, UNITS>::new(parameters, self.core.trace());
+        self.finish(&mut model, progress)?;
+        model.conclude(self);
+        Ok(())
     }
 }

@@ -22,6 +22,8 @@ pub(crate) struct Graph {
     units: Vec<Units>,
     /// Whether any edge waits for an operation to start. Many graphs have none to look for.
     pub(crate) has_start_edges: bool,
+    /// Whether any of those operations is a receive.
+    pub(crate) has_edges_from_posting: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -91,6 +93,7 @@ pub(super) static EMPTY: Graph = Graph {
     joins: Vec::new(),
     units: Vec::new(),
     has_start_edges: false,
+    has_edges_from_posting: false,
 };
 
 impl Graph {
@@ -120,8 +123,11 @@ impl Graph {
         }
         let mut units = units.clone();
         units.resize(if units.is_empty() { 0 } else { operations }, Units::default());
-        let has_start_edges = edges.iter().any(|edge| edge.on_start());
-        Self { nodes, verbs: verbs.clone(), lines: lines.clone(), edges, roots, joins, units, has_start_edges }
+        let mut started = dependencies.iter().filter(|(_, edge)| edge.on_start()).map(|&(on, _)| verbs[on as usize]);
+        let has_start_edges = started.clone().next().is_some();
+        let has_edges_from_posting = started.any(|verb| verb == Verb::Recv);
+        let (verbs, lines) = (verbs.clone(), lines.clone());
+        Self { nodes, verbs, lines, edges, roots, joins, units, has_start_edges, has_edges_from_posting }
     }
 
     #[inline]

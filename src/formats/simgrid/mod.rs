@@ -74,7 +74,8 @@ fn read_listed(files: &[Listed], dialect: Dialect, options: &ReadOptions) -> Res
         let path = only.locate()?;
         return Ok(vec![file::whole(&read_text(&path, MAX_FILE_BYTES)?, &path, dialect, options)?]);
     }
-    let sizes = files.iter().filter_map(|file| file.locate().ok()?.metadata().ok()).map(|found| found.len());
+    let found = |file: &Listed| file.likely_path().metadata().ok().or_else(|| file.locate().ok()?.metadata().ok());
+    let sizes = files.iter().filter_map(found).map(|found| found.len());
     let is_large = files.len() >= MANY_FILES || sizes.fold(0, u64::saturating_add) >= MANY_BYTES;
     let ranks = files.iter().map(|file| file.ranks.len() as u32).sum();
     // A file that is missing may be why another makes no sense.

@@ -42,7 +42,7 @@ impl Foresight {
     }
 }
 
-impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
+impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UNITS> {
     /// Call it for each event.
     #[inline(always)]
     pub(super) fn foresee(&mut self, run: &Run<'_, '_, C, CALM>) {

@@ -13,7 +13,7 @@ use crate::timing::run::Notice;
 use crate::timing::{Carried, Clock, Cost, Run};
 use crate::trace::{Units, Work};
 
-impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
+impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UNITS> {
     /// A step may give the job that it leads to. That keeps its ticket, so that a sequence is timed like
     /// the same chain in GOAL.
     #[inline(always)]
@@ -58,12 +58,14 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
                 None
             }
         };
-        self.released.extend(goes_on.map(|task| (task, Job::Step(task).into())));
+        if let Some(task) = goes_on {
+            self.released.add_step(task);
+        }
         Ok(None)
     }
 
     #[inline(always)]
-    fn post(&mut self, run: &mut Run<'_, '_, C, CALM>, id: RequestId, task: Task) {
+    pub(super) fn post(&mut self, run: &mut Run<'_, '_, C, CALM>, id: RequestId, task: Task) {
         if let Some(message) = run.core.receive_promptly(id) {
             self.matched(run, message, Some(self.units(run, task)));
         }
@@ -175,7 +177,7 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
             *nic = run.clock.later(*nic, run.now);
             run.notify(self, id, Notice::SendComplete, 0.0);
         }
-        if self.has_units
+        if self.has_units()
             && posting.is_none()
             && let Some(receiver) = recv.and_then(|recv| run.core.request(recv)).map(|request| request.owner)
         {
@@ -190,7 +192,7 @@ impl<C: Clock, const CALM: bool> LogGopsModel<'_, C, CALM> {
     /// across CPUs LogGOPSim forgets it.
     #[inline(always)]
     fn hold_successors(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, end: C::Time) {
-        let Some(graph) = (self.has_units && task.is_node()).then(|| run.core.graph(task.rank)).flatten() else {
+        let Some(graph) = (self.has_units() && task.is_node()).then(|| run.core.graph(task.rank)).flatten() else {
             return;
         };
         let index = task.node().index;

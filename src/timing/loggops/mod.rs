@@ -8,6 +8,7 @@ mod foresight;
 mod jobs;
 mod latecomers;
 mod queued;
+mod release;
 mod stations;
 
 use rustc_hash::FxHashMap;
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 use foresight::Foresight;
 use latecomers::Latecomers;
 use queued::{Computation, Job, Packed, Queued};
+use release::Released;
 use stations::{Joined, Need, StationId, Stations};
 
 use super::queue::{Entry, EventQueue, Ticket};
@@ -25,19 +27,19 @@ use crate::base::ids::{OpId, Rank};
 use crate::base::slab::Slab;
 use crate::platform::LogGops;
 use crate::protocol::{Step, Task};
-use crate::trace::{Trace, Units, Verb, Work};
+use crate::trace::{Trace, Units, Work};
 
-pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool> {
+/// Without `UNITS`, no operation may name a CPU or NIC.
+pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool, const UNITS: bool> {
     parameters: &'m LogGops,
     queue: EventQueue<C, Queued>,
-    stations: Stations<C::Time, Packed>,
+    stations: Stations<C::Time, Packed, UNITS>,
     latecomers: Latecomers<Packed>,
     /// By message.
     flights: Vec<Flight>,
     computations: Slab<Computation>,
     interventions: Slab<Intervention>,
-    /// What the current event has released.
-    released: Vec<(Task, Packed)>,
+    released: Released,
     /// The rest of a series of receives, which no other event can precede.
     unfinished: Option<(Ticket, Queued)>,
     /// Whether any operation names a CPU or NIC.
@@ -56,17 +58,18 @@ struct Flight {
     buffered: bool,
 }
 
-impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
+impl<'m, C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'m, C, CALM, UNITS> {
     pub(super) fn new(parameters: &'m LogGops, trace: &Trace) -> Self {
+        let room = trace.room();
         Self {
             parameters,
-            queue: EventQueue::new(trace.room()),
-            stations: Stations::new(trace.ranks(), trace.room()),
+            queue: EventQueue::new(room),
+            stations: Stations::new(trace.ranks(), room),
             latecomers: Latecomers::default(),
-            flights: Vec::with_capacity(trace.room()),
+            flights: Vec::with_capacity(room),
             computations: Slab::default(),
             interventions: Slab::default(),
-            released: Vec::new(),
+            released: Released::default(),
             unfinished: None,
             has_units: trace.has_units(),
             launching: true,
@@ -82,10 +85,15 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
         }
     }
 
+    #[inline(always)]
+    fn has_units(&self) -> bool {
+        UNITS && self.has_units
+    }
+
     /// The CPU and NIC of a task's operation.
     #[inline]
     fn units(&self, run: &Run<'_, '_, C, CALM>, task: Task) -> Units {
-        if self.has_units && task.is_node() {
+        if self.has_units() && task.is_node() {
             run.core.graph(task.rank).map(|graph| graph.units(task.node().index)).unwrap_or_default()
         } else {
             Units::default()
@@ -96,9 +104,15 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
     #[inline]
     fn occupy(&mut self, run: &mut Run<'_, '_, C, CALM>, rank: Rank, station: StationId, end: C::Time) {
         *self.stations.clock(station, Need::Nothing) = end;
-        if station != rank {
+        if UNITS && station != rank {
             run.ends[rank as usize] = run.clock.later(run.ends[rank as usize], end);
         }
+    }
+
+    #[inline(always)]
+    fn note_end(&self, run: &mut Run<'_, '_, C, CALM>, rank: Rank) {
+        let end = &mut run.ends[rank as usize];
+        *end = run.clock.later(*end, run.now);
     }
 
     /// Takes the steps of a task that is no node, up to the next that is a job.
@@ -109,8 +123,7 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
             match run.core.step(task) {
                 Step::Idle => break,
                 Step::Ended => {
-                    let end = &mut run.ends[task.rank as usize];
-                    *end = run.clock.later(*end, run.now);
+                    self.note_end(run, task.rank);
                     break;
                 }
                 Step::Send(id) => return Some(Job::Send(id)),
@@ -133,56 +146,6 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
             }
         }
         None
-    }
-
-    /// Adds a node to what has been released, in the latest job of its rank and kind if it can.
-    #[inline(always)]
-    fn note_release(&mut self, task: Task, verb: Verb) {
-        const KINDS: usize = 3;
-        let mut latest = self.released.iter_mut().rev().take(KINDS);
-        let latest = latest.find(|(first, job)| job.kind() == verb as u8 && first.rank == task.rank);
-        if !latest.is_some_and(|(_, job)| verb != Verb::Calc && !self.has_units && job.extend(task)) {
-            self.released.push((task, Job::Node(task, verb).into()));
-        }
-    }
-
-    #[inline(never)]
-    fn release_all(&mut self, run: &mut Run<'_, '_, C, CALM>) {
-        if let [(task, job)] = self.released[..] {
-            self.released.clear();
-            return self.release(run, task, job);
-        }
-        let mut released = std::mem::take(&mut self.released);
-        let order = |(task, job): &(Task, Packed)| (task.rank, job.precedence());
-        released.sort_by_key(order);
-        released.iter().for_each(|&(task, job)| self.release(run, task, job));
-        released.clear();
-        self.released = released;
-    }
-
-    /// Gives a released job its ticket, and queues it for when its resources are free.
-    #[inline(always)]
-    fn release(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, job: Packed) {
-        let station = self.stations.find(task.rank, self.units(run, task));
-        let ticket = self.queue.ticket();
-        let mut earliest = run.now;
-        if self.has_units {
-            let other_cpus = match job.unpack() {
-                Job::Step(_) => Some(run.ends[task.rank as usize]),
-                _ => self.not_before.remove(&run.core.doing(task)),
-            };
-            earliest = other_cpus.map_or(earliest, |end| run.clock.later(earliest, end));
-        }
-        let queued = Queued::at(station, job);
-        match queued.job.need() {
-            Some(need) if !self.has_units || !run.clock.is_after(earliest, run.now) => {
-                self.wait(run, ticket, queued, need);
-            }
-            _ => {
-                let time = run.clock.later(*self.stations.clock(station, Need::Nothing), earliest);
-                self.queue.put(Entry { time, ticket, event: queued });
-            }
-        }
     }
 
     /// Has a job wait for its resources, in their line or among its latecomers.
@@ -230,7 +193,12 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
                 continue;
             }
             let Some(need) = need else {
-                self.unfinished = queued.job.rest().map(|rest| (ticket, Queued::at(station, rest)));
+                let Some(rest) = queued.job.rest() else { return Ok(()) };
+                queued.job = rest;
+                if CALM && run.core.is_at_rest() {
+                    continue;
+                }
+                self.unfinished = Some((ticket, queued));
                 return Ok(());
             };
             if is_free {
@@ -249,34 +217,13 @@ impl<'m, C: Clock, const CALM: bool> LogGopsModel<'m, C, CALM> {
     }
 }
 
-impl<C: Clock, const CALM: bool> Model<C, CALM> for LogGopsModel<'_, C, CALM> {
+impl<C: Clock, const CALM: bool, const UNITS: bool> Model<C, CALM> for LogGopsModel<'_, C, CALM, UNITS> {
     #[inline(always)]
     fn react(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<()> {
         if run.core.has_offers() {
             self.match_all(run, None);
         }
-        while let Some(task) = run.core.next_ready() {
-            // At the start ranks come in order, so each one's jobs can be queued as the next comes.
-            if self.launching && self.released.last().is_some_and(|(last, _)| last.rank != task.rank) {
-                self.release_all(run);
-            }
-            if task.is_node() {
-                if let Some(verb) = run.core.begin_node(task) {
-                    self.note_release(task, verb);
-                }
-            } else if run.core.graph(task.rank).is_some() && run.core.trace().jobs.is_empty() {
-                // A graph's main task only releases its roots and ends, which need not wait their turn
-                // unless another job is to follow.
-                let job = self.next_job(run, task);
-                self.released.extend(job.map(|job| (task, job.into())));
-            } else {
-                self.released.push((task, Job::Step(task).into()));
-            }
-        }
-        self.launching = false;
-        if !self.released.is_empty() {
-            self.release_all(run);
-        }
+        self.release_ready(run);
         Ok(())
     }
 

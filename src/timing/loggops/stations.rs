@@ -61,7 +61,8 @@ pub(super) enum Joined {
     Not,
 }
 
-pub(super) struct Stations<T, J> {
+/// Without `UNITS`, each rank has only its first.
+pub(super) struct Stations<T, J, const UNITS: bool> {
     ranks: u32,
     all: Vec<Station<T>>,
     /// The stations other than each rank's first, made when first used.
@@ -72,7 +73,7 @@ pub(super) struct Stations<T, J> {
     vacant: Vec<u32>,
 }
 
-impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
+impl<T: Copy + Default + Send, J: Copy, const UNITS: bool> Stations<T, J, UNITS> {
     pub(super) fn new(ranks: u32, room: usize) -> Self {
         Self {
             ranks,
@@ -90,7 +91,7 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
 
     #[inline]
     pub(super) fn find(&mut self, rank: Rank, units: Units) -> StationId {
-        if units == Units::default() { rank } else { self.find_further(rank, units) }
+        if !UNITS || units == Units::default() { rank } else { self.find_further(rank, units) }
     }
 
     fn find_further(&mut self, rank: Rank, units: Units) -> StationId {
@@ -109,7 +110,7 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
     /// The clock of the station's CPU, transmitter or receiver.
     #[inline(always)]
     pub(super) fn clock(&mut self, id: StationId, of: Need) -> &mut T {
-        let further = id.checked_sub(self.ranks).map(|further| self.keepers[further as usize]);
+        let further = id.checked_sub(self.ranks).filter(|_| UNITS).map(|further| self.keepers[further as usize]);
         let keeper = further.map_or(id, |keepers| keepers[usize::from(of != Need::Nothing)]);
         &mut self.all[keeper as usize].free[of as usize]
     }
@@ -118,7 +119,7 @@ impl<T: Copy + Default + Send, J: Copy> Stations<T, J> {
     #[inline(always)]
     pub(super) fn free<C: Clock<Time = T>>(&mut self, clock: &mut C, id: StationId, need: Need) -> T {
         let [cpu, other] = match &self.all[id as usize] {
-            own if id < self.ranks => [own.free[Need::Nothing as usize], own.free[need as usize]],
+            own if !UNITS || id < self.ranks => [own.free[Need::Nothing as usize], own.free[need as usize]],
             _ => [*self.clock(id, Need::Nothing), *self.clock(id, need)],
         };
         clock.later(cpu, other)
