@@ -2,13 +2,13 @@
 
 pub(crate) mod error;
 pub(crate) mod files;
+pub(crate) mod hints;
 pub(crate) mod ids;
 #[cfg(feature = "cli")]
 pub(crate) mod interrupts;
 pub(crate) mod keyword;
 pub(crate) mod limits;
 pub(crate) mod pieces;
-pub(crate) mod prefetch;
 #[cfg(test)]
 pub(crate) mod schemas;
 pub(crate) mod slab;

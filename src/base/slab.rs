@@ -8,6 +8,8 @@ use std::ops::{Index, IndexMut};
 
 use rayon::prelude::*;
 
+use super::hints::{mostly, prefetch};
+
 /// Names one record. It finds nothing once the record is gone, even after its place is reused.
 #[repr(Rust, packed(4))]
 pub(crate) struct Handle<T> {
@@ -142,18 +144,18 @@ impl<T> Slab<T> {
     #[inline(always)]
     pub(crate) fn get(&self, handle: Handle<T>) -> Option<&T> {
         let (generation, record) = &self.entries[handle.index() as usize];
-        (*generation == handle.generation()).then_some(record)
+        mostly(*generation == handle.generation()).then_some(record)
     }
 
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, handle: Handle<T>) -> Option<&mut T> {
         let (generation, record) = &mut self.entries[handle.index() as usize];
-        (*generation == handle.generation()).then_some(record)
+        mostly(*generation == handle.generation()).then_some(record)
     }
 
     #[inline(always)]
     pub(crate) fn prefetch(&self, index: u32) {
-        super::prefetch::prefetch(self.entries.get(index as usize));
+        prefetch(self.entries.get(index as usize));
     }
 
     /// The index of the record after the next few, unless some are removed first.

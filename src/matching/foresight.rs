@@ -1,8 +1,8 @@
 //! Fetches a mailbox into the cache, one link of its lists at a time. None of this changes any state.
 
 use super::{Matcher, RecvKey, SENDS, SendKey};
+use crate::base::hints::prefetch;
 use crate::base::ids::Rank;
-use crate::base::prefetch::prefetch;
 
 impl Matcher {
     #[inline(always)]

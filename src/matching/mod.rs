@@ -31,6 +31,7 @@ pub(crate) use prompt::Prospect;
 use records::{CHANNEL, LANE, Mailbox, POSTED, Recv, SENDS, Send};
 pub(crate) use refusals::{Reason, Refusal};
 
+use crate::base::hints::{rare, seldom};
 use crate::base::ids::{OpId, Rank};
 use crate::base::slab::{per_rank, place};
 
@@ -132,12 +133,12 @@ impl Matcher {
     /// Starts a send and gives it its ID. Nothing can take it before it arrives.
     #[inline(always)]
     pub(crate) fn send(&mut self, key: SendKey, to: Rank, envelope: Envelope) -> u64 {
-        if !self.incarnations.is_empty() {
+        if seldom(!self.incarnations.is_empty()) {
             *place(&mut self.sent_between, key) = self.incarnations_of(envelope, to);
         }
         let mailbox = &mut self.mailboxes[to as usize];
         let newest = mailbox.sends.newest;
-        let [lane, channel] = match &mut mailbox.index {
+        let [lane, channel] = match rare(mailbox.index.as_mut()) {
             Some(index) => index.add_send(key, envelope),
             None => {
                 let channel = backwards(&self.sends, SENDS, newest).find(|&(older_key, older)| {
@@ -151,7 +152,7 @@ impl Matcher {
         };
         mailbox.sends.extend_to(key);
         mailbox.send_count += 1;
-        let is_long = mailbox.send_count > self.longest_scan && mailbox.index.is_none();
+        let is_long = seldom(mailbox.send_count > self.longest_scan) && mailbox.index.is_none();
         let id = self.sends.get(lane as usize).map_or(0, |older| older.id + 1);
         let links = [Link::after(lane), Link::after(channel), Link::after(newest)];
         *place(&mut self.sends, key) = Send { to, envelope, id, links, pending: true, ..Send::default() };
@@ -199,7 +200,7 @@ impl Matcher {
         append(&mut self.recvs, POSTED, link.older, key);
         mailbox.recvs.extend_to(key);
         mailbox.recv_count += 1;
-        if let Some(index) = &mut mailbox.index {
+        if let Some(index) = rare(mailbox.index.as_mut()) {
             // Lending the stored copy keeps the pattern off the stack, where copying it would stall.
             index.add_recv(&mut self.postings, key, &self.recvs[key as usize].pattern);
         }
@@ -221,7 +222,7 @@ impl Matcher {
         mailbox.sends.shrink_past(links[SENDS]);
         mailbox.overtakers -= u32::from(send.is_unrefused_overtaker());
         mailbox.send_count -= 1;
-        if let Some(index) = &mut mailbox.index {
+        if let Some(index) = rare(mailbox.index.as_mut()) {
             index.remove_send(send);
             mailbox.tidy();
         }
@@ -255,15 +256,15 @@ impl Matcher {
         let (link, pinned, mailbox) = (recv.link, recv.pinned, &mut self.mailboxes[recv.at as usize]);
         mailbox.recvs.shrink_past(link);
         mailbox.recv_count -= 1;
-        if let Some(index) = &mut mailbox.index {
+        if let Some(index) = rare(mailbox.index.as_mut()) {
             index.remove_recv(&mut self.postings, key, recv.pattern);
             mailbox.tidy();
         }
         bypass(&mut self.recvs, POSTED, link);
-        if pinned {
+        if seldom(pinned) {
             self.pins.remove(&key);
         }
-        if !self.blocked.is_empty() {
+        if seldom(!self.blocked.is_empty()) {
             self.unblock(key);
         }
     }

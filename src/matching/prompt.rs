@@ -5,6 +5,7 @@
 use super::chain::{Link, NONE, search};
 use super::envelope::{ANY_TAG, EXACT};
 use super::{CHANNEL, Envelope, Mailbox, Matcher, POSTED, Recv, RecvKey, SENDS, SendKey};
+use crate::base::hints::{mostly, rare, seldom};
 use crate::base::ids::Rank;
 
 /// What a receive would find if it were posted now.
@@ -31,7 +32,7 @@ impl Matcher {
             return None;
         }
         let channel = envelope.widened(ANY_TAG);
-        let (key, has_company) = match &mailbox.index {
+        let (key, has_company) = match rare(mailbox.index.as_ref()) {
             Some(index) => {
                 (index.oldest_acceptor(envelope, &self.postings, |_| true)?, index.oldest_send(channel).is_some())
             }
@@ -41,7 +42,7 @@ impl Matcher {
                 (key, self.oldest_send(mailbox, |other| channel.accepts(other)).is_some())
             }
         };
-        (!has_company && !self.recvs[key as usize].pinned).then_some(key)
+        mostly(!has_company && !self.recvs[key as usize].pinned).then_some(key)
     }
 
     /// Likewise for a pending send that is on its way and alone in its channel.
@@ -49,12 +50,12 @@ impl Matcher {
     pub(crate) fn taker_on_arrival(&self, key: SendKey) -> Option<RecvKey> {
         let send = &self.sends[key as usize];
         let (mailbox, Link { older, newer }) = (&self.mailboxes[send.to as usize], send.links[CHANNEL]);
-        if older != NONE || newer != NONE || mailbox.index.is_some() || self.has_offers() {
+        if older != NONE || newer != NONE || seldom(mailbox.index.is_some()) || self.has_offers() {
             return None;
         }
         let accepts = |recv: &Recv| recv.pattern.accepts(send.envelope);
         let key = search(&self.recvs, POSTED, mailbox.recvs.oldest, self.longest_scan, accepts)?;
-        (!self.recvs[key as usize].pinned).then_some(key)
+        mostly(!self.recvs[key as usize].pinned).then_some(key)
     }
 
     /// The prospect of a receive that has no pin.
@@ -64,10 +65,10 @@ impl Matcher {
         if mailbox.sends.is_empty() {
             return Prospect::Waits;
         }
-        if pattern.shape() != EXACT || !self.rules.next_id || self.has_offers() {
+        if seldom(pattern.shape() != EXACT || !self.rules.next_id) || self.has_offers() {
             return Prospect::Unclear;
         }
-        let oldest = match &mailbox.index {
+        let oldest = match rare(mailbox.index.as_ref()) {
             Some(index) => index.oldest_send(pattern),
             None => self.oldest_send(mailbox, |envelope| envelope == pattern),
         };

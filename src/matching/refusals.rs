@@ -5,6 +5,7 @@
 
 use super::chain::{Link, NONE, backwards, onwards};
 use super::{CHANNEL, LANE, Matcher, RecvKey, SENDS, Send, SendKey};
+use crate::base::hints::{mostly, rare};
 use crate::base::ids::ANY;
 
 /// An early message, which is held until its turn.
@@ -36,13 +37,13 @@ impl Matcher {
     /// The oldest refusal not yet taken. Take them all before the next commit or withdrawal.
     #[inline]
     pub(crate) fn next_refusal(&mut self) -> Option<Refusal> {
-        self.refusals.pop_front()
+        rare(self.refusals.pop_front())
     }
 
     #[inline(always)]
     pub(super) fn note_arrival(&mut self, key: SendKey) {
         let Link { older, newer } = self.sends[key as usize].links[CHANNEL];
-        if newer == NONE && self.sends.get(older as usize).is_none_or(|older| older.in_turn[CHANNEL]) {
+        if mostly(newer == NONE && self.sends.get(older as usize).is_none_or(|older| older.in_turn[CHANNEL])) {
             self.sends[key as usize].in_turn = [true; 2];
         } else {
             self.note_arrival_in_company(key);

@@ -5,8 +5,8 @@
 //! the calls before it have fetched.
 
 use super::{Core, MessageId, Policy, RequestId, Task};
+use crate::base::hints::prefetch;
 use crate::base::ids::Rank;
-use crate::base::prefetch::prefetch;
 use crate::trace::Op;
 
 impl<P: Policy> Core<'_, P> {

@@ -2,6 +2,7 @@
 
 use super::records::Parcel;
 use super::{Core, Event, Message, MessageId, Policy, Request, RequestId, Role, Stage, Step, Stop, Task};
+use crate::base::hints::seldom;
 use crate::base::ids::{BLOCKING, OpId, Slot};
 use crate::matching::{Envelope, Pair};
 use crate::trace::Mode;
@@ -77,8 +78,7 @@ impl<P: Policy> Core<'_, P> {
         let message = &self.messages[id];
         let (owner, Message { name, envelope, bytes, mode, send, .. }) = (message.owner(), *message);
         let buffered = match mode {
-            Mode::Sync => false,
-            Mode::Buffered => true,
+            _ if seldom(matches!(mode, Mode::Sync | Mode::Buffered)) => mode == Mode::Buffered,
             _ if envelope.context.is_point_to_point() => self.policy.buffers(name).unwrap_or(by_default),
             _ => by_default,
         };
@@ -135,7 +135,7 @@ impl<P: Policy> Core<'_, P> {
         self.matcher.arrive(id.index());
         self.emit(|core| Event::Arrived(core.messages[id]));
         self.count_refusals();
-        if self.listeners > 0 {
+        if seldom(self.listeners > 0) {
             self.notify(self.messages[id].to);
         }
     }

@@ -42,6 +42,7 @@ pub(crate) use records::{Message, MessageId, Request, RequestId, Role, SendCall,
 pub(crate) use stall::Leftovers;
 pub use stall::Status;
 
+use crate::base::hints::rare;
 use crate::base::ids::{CommId, OpId, Rank, Slot, Tag};
 use crate::base::slab::{Slab, per_rank};
 use crate::matching::{Context, Incarnation, Matcher, Rules};
@@ -246,7 +247,7 @@ impl<'p, P: Policy> Core<'p, P> {
     /// The fault that has ended the run, if one has. Its driver then stops.
     #[inline]
     pub(crate) fn stopped(&self) -> Option<&Stop> {
-        self.stop.as_ref()
+        rare(self.stop.as_ref())
     }
 
     /// A message, unless it is gone.

@@ -1,5 +1,7 @@
 //! Where a run's operations come from: a trace, or Rust code that decides as it goes.
 
+use std::hint::cold_path;
+
 use super::Event;
 use crate::base::ids::{OpId, Rank};
 use crate::trace::Trace;
@@ -15,7 +17,10 @@ impl Program<'_> {
     pub(crate) fn trace(&self) -> &Trace {
         match self {
             Self::Traced(trace) => trace,
-            Self::Live(actors) => actors.trace(),
+            Self::Live(actors) => {
+                cold_path();
+                actors.trace()
+            }
         }
     }
 

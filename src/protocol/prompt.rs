@@ -1,13 +1,14 @@
 //! Posting and matching in one step, where a calm run's driver would commit that match next anyway.
 
 use super::{Core, Message, MessageId, Policy, Request, RequestId, Role, Stage};
+use crate::base::hints::mostly;
 use crate::matching::{Pair, Prospect};
 
 impl<P: Policy> Core<'_, P> {
     /// Whether a match would set off nothing but its transfer.
     #[inline(always)]
     fn is_plain(&self, message: &Message, receive: &Request) -> bool {
-        self.listeners == 0 && receive.role == Role::Recv && message.bytes <= receive.capacity
+        mostly(self.listeners == 0 && receive.role == Role::Recv && message.bytes <= receive.capacity)
     }
 
     #[inline(always)]

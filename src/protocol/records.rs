@@ -1,6 +1,7 @@
 //! The records of a run: tasks, messages and requests.
 
 use super::Step;
+use crate::base::hints::seldom;
 use crate::base::ids::{NULL_RANK, OpId, Rank, Slot, Tag};
 use crate::base::slab::Handle;
 use crate::matching::{Context, Envelope};
@@ -264,7 +265,7 @@ impl Waiter {
     /// The step of a task that must first collect all that it awaits, or `None` once it has.
     #[inline(always)]
     pub(super) fn settle(&mut self) -> Option<Step> {
-        if self.debt > 0.0 {
+        if seldom(self.debt > 0.0) {
             return Some(Step::Collect(std::mem::take(&mut self.debt)));
         }
         self.asleep = self.pending > 0;

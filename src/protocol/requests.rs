@@ -1,7 +1,10 @@
 //! A request's life: it is opened, kept in a slot or awaited, completed once, and collected.
 
+use std::hint::cold_path;
+
 use super::records::{Fate, Waiter};
 use super::{Core, Event, Policy, Request, RequestId, Role, Stage, Step, Strand, Task};
+use crate::base::hints::seldom;
 use crate::base::ids::{BLOCKING, OpId, Rank, Slot};
 use crate::base::slab::place;
 
@@ -47,7 +50,7 @@ impl<P: Policy> Core<'_, P> {
         let Request { owner, stage, is_costly, .. } = *request;
         self.waiter(owner).pending += 1;
         if stage == Stage::Complete {
-            self.collect(id, owner, if is_costly { self.costs[id.index() as usize] } else { 0.0 });
+            self.collect(id, owner, if seldom(is_costly) { self.costs[id.index() as usize] } else { 0.0 });
         }
     }
 
@@ -65,6 +68,7 @@ impl<P: Policy> Core<'_, P> {
     #[inline(always)]
     pub(super) fn complete(&mut self, id: RequestId, cost: f64) {
         let Some(request) = self.requests.get_mut(id) else {
+            cold_path();
             return;
         };
         assert!(request.stage != Stage::Complete, "a request is completed once");
@@ -82,10 +86,10 @@ impl<P: Policy> Core<'_, P> {
     /// Notes what a later wait or test will need to know of a complete request.
     #[inline]
     fn shelve(&mut self, id: RequestId, rank: Rank, cost: f64) {
-        if cost > 0.0 {
+        if seldom(cost > 0.0) {
             *place(&mut self.costs, id.index()) = cost;
         }
-        if self.ranks[rank as usize].tracks_completions {
+        if seldom(self.ranks[rank as usize].tracks_completions) {
             self.completed.entry(rank).or_default().push_back(id);
         }
     }
@@ -102,10 +106,10 @@ impl<P: Policy> Core<'_, P> {
     pub(super) fn credit(&mut self, task: Task, cost: f64) {
         let waiter = self.waiter(task);
         waiter.pending -= 1;
-        if cost > 0.0 {
+        if seldom(cost > 0.0) {
             waiter.debt += cost;
         }
-        if waiter.asleep && (waiter.pending == 0 || cost > 0.0) {
+        if waiter.asleep && (waiter.pending == 0 || seldom(cost > 0.0)) {
             waiter.asleep = false;
             self.ready.push_back(task);
         }
@@ -134,7 +138,7 @@ impl<P: Policy> Core<'_, P> {
     /// Wakes a rank that is listening.
     #[inline(always)]
     pub(super) fn notify(&mut self, rank: Rank) {
-        if self.listeners > 0 && std::mem::take(&mut self.ranks[rank as usize].listening) {
+        if seldom(self.listeners > 0) && std::mem::take(&mut self.ranks[rank as usize].listening) {
             self.listeners -= 1;
             self.ready.push_back(self.main(rank));
         }

@@ -1,9 +1,11 @@
 //! A rank's main task: it is launched, runs its operations in order, and ends.
 
+use std::hint::cold_path;
+
 use super::records::Parcel;
 use super::{Core, Event, Policy, Program, Role, SendCall, Step, Stop, Task, Thought};
+use crate::base::hints::{mostly, prefetch};
 use crate::base::ids::{BLOCKING, NULL_RANK, OpId, Rank};
-use crate::base::prefetch::prefetch;
 use crate::matching::{Context, Envelope, Traffic};
 use crate::trace::{Op, Until, Work};
 
@@ -38,7 +40,7 @@ impl<P: Policy> Core<'_, P> {
     #[inline(always)]
     pub(super) fn step_main(&mut self, task: Task) -> Step {
         let state = &mut self.ranks[task.rank as usize];
-        if state.phase == OVER {
+        if mostly(state.phase == OVER) {
             if let Some(step) = state.waiter.settle() {
                 return step;
             }
@@ -129,6 +131,7 @@ impl<P: Policy> Core<'_, P> {
         match *op {
             Op::Work(work) => Step::Work(work),
             Op::Send { to: NULL_RANK, slot, .. } | Op::Recv { from: NULL_RANK, slot, .. } => {
+                cold_path();
                 self.open_null(task, name, slot);
                 Step::Done
             }

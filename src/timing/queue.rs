@@ -9,6 +9,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use super::Clock;
+use crate::base::hints::seldom;
 
 /// Breaks ties: of two events at one time, the one with the lower ticket goes first.
 pub(super) type Ticket = u64;
@@ -158,7 +159,7 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
     /// Keeps `sorted` from growing when it is mostly events that were taken.
     #[inline(always)]
     fn make_room(&mut self) {
-        if self.sorted.len() == self.sorted.capacity() && 2 * self.taken >= self.sorted.len() {
+        if seldom(self.sorted.len() == self.sorted.capacity()) && 2 * self.taken >= self.sorted.len() {
             self.forget_taken();
         }
     }
@@ -196,10 +197,10 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<Entry<C, E>> {
         let first = self.sorted.get(self.taken);
-        if self.cut_in.peek().is_some_and(|cut_in| first.is_none_or(|first| cut_in > first)) {
+        if seldom(self.cut_in.peek().is_some_and(|cut_in| first.is_none_or(|first| cut_in > first))) {
             return self.cut_in.pop();
         }
-        if first.is_none() {
+        if seldom(first.is_none()) {
             let lowest = self.lowest()?;
             if self.buckets[lowest].entries.len() == 1 {
                 return self.open(lowest).pop();

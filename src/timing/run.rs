@@ -2,6 +2,7 @@
 
 use super::{Busy, Carried, Clock, Cost, Observer};
 use crate::base::error::{Error, Result};
+use crate::base::hints::seldom;
 use crate::base::ids::{OpId, Rank};
 use crate::base::units::show_time;
 use crate::matching::Context;
@@ -84,7 +85,7 @@ impl<'r, 'o, C: Clock, const CALM: bool> Run<'r, 'o, C, CALM> {
                 return Ok(());
             }
             events = events.wrapping_add(1);
-            if events.is_multiple_of(PROGRESS_EVERY) {
+            if seldom(events.is_multiple_of(PROGRESS_EVERY)) {
                 progress(self.core.counts.operations);
             }
         }

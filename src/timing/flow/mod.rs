@@ -4,6 +4,8 @@ mod prices;
 mod transfers;
 mod work;
 
+use std::hint::cold_path;
+
 use super::queue::EventQueue;
 use super::run::{Intervention, Model, Notice};
 use super::{Clock, Cost, Run};
@@ -247,6 +249,7 @@ impl<C: Clock, const CALM: bool> Model<C, CALM> for Flow<'_, C, CALM> {
             }
         }
         let Some(entry) = self.queue.pop() else {
+            cold_path();
             return Ok(false);
         };
         debug_assert!(C::ns(entry.time) >= now, "time never runs backwards");

@@ -5,8 +5,8 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use crate::base::error::Result;
+use crate::base::hints::{prefetch, seldom};
 use crate::base::ids::Rank;
-use crate::base::prefetch::prefetch;
 use crate::platform::network::{Network, Route, RouteCosts, Terms};
 use crate::timing::sharing::{RouteId, Sharing};
 
@@ -153,7 +153,7 @@ impl<'n> Prices<'n> {
         const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
         let hash = (bytes ^ u64::from(tariff) << 40).wrapping_mul(GOLDEN_RATIO);
         let place = &mut self.quotes[(hash >> (u64::BITS - QUOTE_BITS)) as usize];
-        if place.as_ref().is_some_and(|quote| (quote.tariff, quote.bytes) != (tariff, bytes)) {
+        if seldom(place.as_ref().is_some_and(|quote| (quote.tariff, quote.bytes) != (tariff, bytes))) {
             *place = None;
         }
         let terms = || self.network.terms(self.tariffs.all[tariff as usize], bytes);

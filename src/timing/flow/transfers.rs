@@ -4,13 +4,15 @@
 //! for the match and for the reply to come back. Data waits out the route's latency, and then drains
 //! at the flow's share of the links.
 
+use std::hint::cold_path;
+
 use rustc_hash::FxHashMap;
 
 use super::prices::Way;
 use super::{Event, Flow};
 use crate::base::error::Result;
+use crate::base::hints::{mostly, prefetch, seldom};
 use crate::base::ids::{OpId, Rank};
-use crate::base::prefetch::prefetch;
 use crate::base::slab::{Handle, place};
 use crate::matching::Incarnation;
 use crate::platform::network::{Terms, Transfer};
@@ -99,7 +101,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         let message = *run.core.live_message(id);
         let (way, terms) = self.price(run, task.rank, &message)?;
         let overhead = if message.call == SendCall::Blocking { terms.send_overhead } else { terms.isend_overhead };
-        if overhead > 0.0 {
+        if seldom(overhead > 0.0) {
             self.pay(run, message.name, task.rank, overhead, Event::Post(id));
             return Ok(false);
         }
@@ -112,7 +114,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
             Some(way) => way,
             None => self.prices.look_up(from, message.to, &mut self.links.sharing, run.is_observed())?,
         };
-        let is_free = message.call == SendCall::SelfExchange && self.conventions.free_self_exchange;
+        let is_free = seldom(message.call == SendCall::SelfExchange) && self.conventions.free_self_exchange;
         Ok((way, *if is_free { &FREE } else { self.prices.terms(way, message.bytes) }))
     }
 
@@ -158,7 +160,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         if !CALM {
             place(&mut self.links.drains, id.index()).alone = volume / self.links.sharing.rate_alone(way.id);
         }
-        let makes_channels = self.conventions.first_contact > 0.0;
+        let makes_channels = seldom(self.conventions.first_contact > 0.0);
         let prompt = if has_control || makes_channels { None } else { run.core.send_promptly(id, may_buffer) };
         self.links.flights[id.index() as usize].buffered = match prompt {
             Some(buffered) => buffered,
@@ -177,7 +179,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         }
         self.match_all(run);
         // A graph's send ends with its request, and nothing queues for its processor.
-        if overlap <= 0.0 || task.is_node() {
+        if mostly(overlap <= 0.0) || task.is_node() {
             return true;
         }
         self.pay(run, name, task.rank, overlap, Event::Resume(task));
@@ -212,7 +214,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     pub(super) fn matched(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) {
         let flight = &mut self.links.flights[id.index() as usize];
         let Flight { is_eager, has_control, reply, volume, .. } = *flight;
-        if !is_eager && (reply > 0.0 || volume > 0.0 || has_control) {
+        if !is_eager && (mostly(reply > 0.0) || volume > 0.0 || has_control) {
             let name = run.core.live_message(id).name;
             self.queue.push(run.after(reply, Cost::Latency, name), Event::Drain(id));
         } else if !is_eager || std::mem::replace(&mut flight.half_done, true) {
@@ -251,6 +253,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     #[inline(never)]
     fn land(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, time: f64) {
         let Some(&message) = run.core.message(id) else {
+            cold_path();
             let term = Term { cost: Cost::Bandwidth, op: OpId::new(0, 0), units: 0.0 };
             return run.reach_shared(run.now, 0.0, time, term);
         };
@@ -290,7 +293,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
             run.notify(self, id, Notice::SendComplete, 0.0);
         }
         // No wait collects a graph's receive, so its overhead is part of the receive itself.
-        let receive = (recv_overhead > 0.0).then(|| run.core.request(message(run).recv?)).flatten();
+        let receive = seldom(recv_overhead > 0.0).then(|| run.core.request(message(run).recv?)).flatten();
         match receive.filter(|it| it.owner.is_node()).map(|it| it.name) {
             Some(op) => self.pay(run, op, op.rank, recv_overhead, Event::RecvComplete(id)),
             None => run.notify(self, id, Notice::RecvComplete, recv_overhead),

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Event, Flow};
 use crate::base::error::Result;
+use crate::base::hints::{mostly, seldom};
 use crate::base::ids::OpId;
 use crate::base::slab::{Handle, Slab};
 use crate::platform::network::{Load, Processor, Route};
@@ -44,7 +45,7 @@ impl<T> Cores<T> {
 
     #[inline]
     pub(super) fn next_finish(&mut self) -> Option<f64> {
-        if self.processors.is_empty() { None } else { self.sharing.next_finish() }
+        if mostly(self.processors.is_empty()) { None } else { self.sharing.next_finish() }
     }
 }
 
@@ -57,7 +58,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
         let done = match work {
             Work::Sleep(ns) => self.pause(run, task, ns, Cost::Sleep),
             // A collective's flops are computed even so.
-            _ if self.conventions.skip_compute && !task.is_script() => true,
+            _ if seldom(self.conventions.skip_compute) && !task.is_script() => true,
             Work::Time(ns) => self.occupy(run, task, processor, ns * processor.time_scale * stretch, Cost::Compute),
             Work::Flops(flops) => self.occupy(run, task, processor, flops / processor.speed * stretch, Cost::Compute),
         };

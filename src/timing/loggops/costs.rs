@@ -8,6 +8,7 @@
 //! An empty message has `k = -1` and so costs less than one of a byte, as there, but never less than
 //! nothing.
 
+use crate::base::hints::seldom;
 use crate::base::ids::OpId;
 use crate::platform::LogGops;
 use crate::timing::{Clock, Cost, Term};
@@ -41,7 +42,7 @@ impl<'a, C: Clock> Costs<'a, C> {
 
     #[inline]
     fn not_before_start(&mut self, end: C::Time) -> C::Time {
-        if self.k < 0.0 { self.clock.later(end, self.start) } else { end }
+        if seldom(self.k < 0.0) { self.clock.later(end, self.start) } else { end }
     }
 
     #[inline]
@@ -67,7 +68,7 @@ impl<'a, C: Clock> Costs<'a, C> {
         let LogGops { overhead, overhead_per_byte, gap_per_byte, .. } = *self.parameters;
         let (by_gap, by_overhead) = (self.with_bytes(overhead), self.overhead(overhead + self.k * overhead_per_byte));
         // LogGOPSim takes the maximum of unsigned values, where any negative one is above 0.
-        let end = match self.k < 0.0 {
+        let end = match seldom(self.k < 0.0) {
             true if overhead_per_byte == 0.0 => by_gap,
             true if gap_per_byte == 0.0 => by_overhead,
             _ => self.clock.later(by_gap, by_overhead),

@@ -5,7 +5,7 @@
 
 use super::stations::Need;
 use super::{Job, LogGopsModel, Packed, Queued};
-use crate::base::prefetch::prefetch;
+use crate::base::hints::{prefetch, seldom};
 use crate::timing::{Clock, Run};
 use crate::trace::Verb;
 
@@ -47,7 +47,7 @@ impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UN
     #[inline(always)]
     pub(super) fn foresee(&mut self, run: &Run<'_, '_, C, CALM>) {
         self.foresight.left -= 1;
-        if self.foresight.left == 0 {
+        if seldom(self.foresight.left == 0) {
             self.foresight.left = self.foresight.period;
             if self.foresight.period == BATCH { self.foresee_batch(run) } else { self.foresee_groups(run) }
         }

@@ -23,6 +23,7 @@ use super::queue::{Entry, EventQueue, Ticket};
 use super::run::{Intervention, Model};
 use super::{Clock, Cost, Run};
 use crate::base::error::Result;
+use crate::base::hints::seldom;
 use crate::base::ids::{OpId, Rank};
 use crate::base::slab::Slab;
 use crate::platform::LogGops;
@@ -153,7 +154,7 @@ impl<'m, C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'m, C, CALM
     fn wait(&mut self, run: &mut Run<'_, '_, C, CALM>, ticket: Ticket, mut queued: Queued, need: Need) {
         if !queued.leads() {
             let (station, job) = (queued.station(), queued.job);
-            match if queued.is_late() { Joined::Not } else { self.stations.join(station, need, ticket, job) } {
+            match if seldom(queued.is_late()) { Joined::Not } else { self.stations.join(station, need, ticket, job) } {
                 Joined::InLine => return,
                 Joined::AsLeader => queued = queued.leading(),
                 Joined::Not if self.latecomers.join(station, need, ticket, job) => queued = queued.late(),
@@ -205,7 +206,7 @@ impl<'m, C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'m, C, CALM
                 let next = match queued.job.rest() {
                     Some(rest) => Some((ticket, rest)),
                     None if queued.leads() => self.stations.next_leader(station, need),
-                    None if queued.is_late() => self.latecomers.next_leader(station, need, ticket),
+                    None if seldom(queued.is_late()) => self.latecomers.next_leader(station, need, ticket),
                     None => None,
                 };
                 let Some(next) = next else { return Ok(()) };
@@ -230,7 +231,7 @@ impl<C: Clock, const CALM: bool, const UNITS: bool> Model<C, CALM> for LogGopsMo
     #[inline(always)]
     fn advance(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<bool> {
         let Some((ticket, event)) =
-            (if self.unfinished.is_some() { self.unfinished.take() } else { self.next_event(run) })
+            (if seldom(self.unfinished.is_some()) { self.unfinished.take() } else { self.next_event(run) })
         else {
             return Ok(false);
         };

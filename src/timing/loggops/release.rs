@@ -1,6 +1,7 @@
 //! Turns the tasks that an event has made ready into jobs, and queues those in LogGOPSim's order.
 
 use super::{Job, LogGopsModel, Need, Packed, Queued};
+use crate::base::hints::seldom;
 use crate::protocol::{Step, Task};
 use crate::timing::queue::Entry;
 use crate::timing::{Clock, Run};
@@ -38,7 +39,7 @@ impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UN
     pub(super) fn release_ready(&mut self, run: &mut Run<'_, '_, C, CALM>) {
         while let Some(task) = run.core.next_ready() {
             // At the start ranks come in order, so each one's jobs can be queued as the next comes.
-            if self.launching && self.released.jobs.last().is_some_and(|(last, _)| last.rank != task.rank) {
+            if seldom(self.launching) && self.released.jobs.last().is_some_and(|(last, _)| last.rank != task.rank) {
                 self.release_all(run);
             }
             if task.is_node() {

@@ -6,8 +6,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::base::hints::prefetch;
 use crate::base::ids::Rank;
-use crate::base::prefetch::prefetch;
 use crate::base::slab::per_rank;
 use crate::timing::Clock;
 use crate::timing::queue::Ticket;

@@ -7,6 +7,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::ledger::{Flow, FlowId};
+use crate::base::hints::seldom;
 
 /// A link's place in [`Mesh::links`].
 pub(super) type LinkIndex = u32;
@@ -179,7 +180,7 @@ impl Disturbed {
     /// Lists a link if it is full or overbooked, and not listed yet.
     #[inline(always)]
     pub(super) fn check(&mut self, index: LinkIndex, link: &mut Link) {
-        if link.load > link.alarm {
+        if seldom(link.load > link.alarm) {
             link.alarm = f64::INFINITY;
             self.slots[self.len] = index;
             self.len += 1;

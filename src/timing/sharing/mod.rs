@@ -20,6 +20,7 @@ mod tests;
 
 use std::cmp::Reverse;
 
+use crate::base::hints::{rare, seldom};
 use crate::platform::network::Route;
 use deadlines::{NEVER, deadline};
 use ledger::{Ended, Ledger};
@@ -102,10 +103,10 @@ impl Sharing {
     /// When the next flow ends, if none starts before. It solves only if something has changed.
     #[inline]
     pub(crate) fn next_finish(&mut self) -> Option<f64> {
-        if !self.ended.is_empty() {
+        if seldom(!self.ended.is_empty()) {
             return Some(self.ledger.now);
         }
-        if let Some(alone) = &self.alone {
+        if let Some(alone) = rare(self.alone.as_ref()) {
             return Some(alone.end);
         }
         self.solve();
@@ -119,7 +120,7 @@ impl Sharing {
         self.advance(now);
         if self.ended.is_empty() {
             let limit = deadline(now + now * SAME_INSTANT);
-            if self.alone.is_some() {
+            if seldom(self.alone.is_some()) {
                 return self.alone.take_if(|alone| alone.end <= limit).map(|alone| alone.token);
             }
             if self.ledger.first_end() <= limit {

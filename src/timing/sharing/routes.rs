@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::deadlines::deadline;
 use super::mesh::{LinkIndex, Mesh, lesser};
-use crate::base::prefetch::prefetch;
+use crate::base::hints::prefetch;
 use crate::platform::network::{LinkId, Route};
 
 /// A route that [`super::Sharing::add_route`] has taken in.

@@ -12,6 +12,7 @@ use rustc_hash::FxBuildHasher;
 use super::booking::CROWD;
 use super::ledger::{FlowId, Ledger};
 use super::mesh::{CAP, CLEARLY, CrossingId, END, LinkIndex, NONE, greater, lesser, one_if};
+use crate::base::hints::seldom;
 
 /// A level that would move by less than this part of itself stays, or rounding would spread for ever.
 const UNCHANGED: f64 = 1e-14;
@@ -67,7 +68,7 @@ impl Solver {
     fn settle_all(&mut self, ledger: &mut Ledger) {
         let mut visits_left = self.patience * (ledger.mesh.disturbed.len() + ledger.live);
         while let Some(link) = self.next_link(ledger) {
-            if visits_left == 0 {
+            if seldom(visits_left == 0) {
                 self.start_afresh(ledger);
                 break;
             }
