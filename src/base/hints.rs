@@ -20,15 +20,6 @@ pub(crate) fn mostly(condition: bool) -> bool {
     !seldom(!condition)
 }
 
-/// A value that is mostly absent.
-#[inline(always)]
-pub(crate) fn rare<T>(value: Option<T>) -> Option<T> {
-    value.inspect(
-        #[inline(always)]
-        |_| cold_path(),
-    )
-}
-
 /// Starts bringing a record into the cache, if there is one.
 #[inline(always)]
 pub(crate) fn prefetch<T>(record: Option<&T>) {

@@ -19,6 +19,7 @@ mod refusals;
 mod tests;
 
 use std::collections::VecDeque;
+use std::hint::cold_path;
 
 use rustc_hash::FxHashMap;
 
@@ -31,7 +32,7 @@ pub(crate) use prompt::Prospect;
 use records::{CHANNEL, LANE, Mailbox, POSTED, Recv, SENDS, Send};
 pub(crate) use refusals::{Reason, Refusal};
 
-use crate::base::hints::{rare, seldom};
+use crate::base::hints::seldom;
 use crate::base::ids::{OpId, Rank};
 use crate::base::slab::{per_rank, place};
 
@@ -138,8 +139,11 @@ impl Matcher {
         }
         let mailbox = &mut self.mailboxes[to as usize];
         let newest = mailbox.sends.newest;
-        let [lane, channel] = match rare(mailbox.index.as_mut()) {
-            Some(index) => index.add_send(key, envelope),
+        let [lane, channel] = match &mut mailbox.index {
+            Some(index) => {
+                cold_path();
+                index.add_send(key, envelope)
+            }
             None => {
                 let channel = backwards(&self.sends, SENDS, newest).find(|&(older_key, older)| {
                     (older.envelope.source, older.envelope.context) == (envelope.source, envelope.context)
@@ -200,7 +204,8 @@ impl Matcher {
         append(&mut self.recvs, POSTED, link.older, key);
         mailbox.recvs.extend_to(key);
         mailbox.recv_count += 1;
-        if let Some(index) = rare(mailbox.index.as_mut()) {
+        if let Some(index) = &mut mailbox.index {
+            cold_path();
             // Lending the stored copy keeps the pattern off the stack, where copying it would stall.
             index.add_recv(&mut self.postings, key, &self.recvs[key as usize].pattern);
         }
@@ -222,7 +227,8 @@ impl Matcher {
         mailbox.sends.shrink_past(links[SENDS]);
         mailbox.overtakers -= u32::from(send.is_unrefused_overtaker());
         mailbox.send_count -= 1;
-        if let Some(index) = rare(mailbox.index.as_mut()) {
+        if let Some(index) = &mut mailbox.index {
+            cold_path();
             index.remove_send(send);
             mailbox.tidy();
         }
@@ -256,7 +262,8 @@ impl Matcher {
         let (link, pinned, mailbox) = (recv.link, recv.pinned, &mut self.mailboxes[recv.at as usize]);
         mailbox.recvs.shrink_past(link);
         mailbox.recv_count -= 1;
-        if let Some(index) = rare(mailbox.index.as_mut()) {
+        if let Some(index) = &mut mailbox.index {
+            cold_path();
             index.remove_recv(&mut self.postings, key, recv.pattern);
             mailbox.tidy();
         }

@@ -3,7 +3,7 @@
 use super::chain::{NONE, backwards, onwards};
 use super::envelope::{ANY_TAG, EXACT, Shape};
 use super::{CHANNEL, Envelope, LANE, Matcher, POSTED, Pair, Pin, RecvKey, Rules, SENDS, Send, SendKey};
-use crate::base::hints::{rare, seldom};
+use crate::base::hints::seldom;
 use crate::base::ids::ANY;
 
 /// Something that may now have a partner.
@@ -44,7 +44,7 @@ impl Matcher {
     /// Whether anything has changed since [`Matcher::next_pair`] last found nothing.
     #[inline]
     pub(crate) fn has_offers(&self) -> bool {
-        seldom(!self.offers.is_empty())
+        !self.offers.is_empty()
     }
 
     /// Every pair that the rules allow now, whatever the pins say.
@@ -110,7 +110,7 @@ impl Matcher {
     pub(super) fn promote(&mut self, key: SendKey) {
         let send = &self.sends[key as usize];
         let mailbox = &mut self.mailboxes[send.to as usize];
-        if let Some(index) = rare(mailbox.index.as_mut()).filter(|index| index.is_tracking()) {
+        if let Some(index) = mailbox.index.as_mut().filter(|index| seldom(index.is_tracking())) {
             index.promote(key, send, self.rules);
         }
         if send.arrival != 0 && !mailbox.recvs.is_empty() {
@@ -183,7 +183,7 @@ impl Matcher {
         let shape = wanted.shape();
         let only_the_oldest = shape == EXACT && rules.next_id || shape == ANY_TAG && rules.oldest_for_any_tag;
         let mailbox = &mut self.mailboxes[recv.at as usize];
-        if let Some(index) = rare(mailbox.index.as_mut()).filter(|_| !only_the_oldest) {
+        if let Some(index) = mailbox.index.as_mut().filter(|_| !only_the_oldest) {
             index.track(shape, &self.sends, mailbox.sends.oldest, self.rules);
         }
 

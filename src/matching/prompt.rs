@@ -2,10 +2,12 @@
 //!
 //! Each answer is the pair that [`Matcher::next_pair`] would propose. Nothing here changes any state.
 
+use std::hint::cold_path;
+
 use super::chain::{Link, NONE, search};
 use super::envelope::{ANY_TAG, EXACT};
 use super::{CHANNEL, Envelope, Mailbox, Matcher, POSTED, Recv, RecvKey, SENDS, SendKey};
-use crate::base::hints::{mostly, rare, seldom};
+use crate::base::hints::{mostly, seldom};
 use crate::base::ids::Rank;
 
 /// What a receive would find if it were posted now.
@@ -28,12 +30,13 @@ impl Matcher {
     #[inline(always)]
     pub(crate) fn taker(&self, to: Rank, envelope: Envelope) -> Option<RecvKey> {
         let mailbox = &self.mailboxes[to as usize];
-        if mailbox.recvs.is_empty() || self.has_offers() {
+        if mailbox.recvs.is_empty() || seldom(self.has_offers()) {
             return None;
         }
         let channel = envelope.widened(ANY_TAG);
-        let (key, has_company) = match rare(mailbox.index.as_ref()) {
+        let (key, has_company) = match &mailbox.index {
             Some(index) => {
+                cold_path();
                 (index.oldest_acceptor(envelope, &self.postings, |_| true)?, index.oldest_send(channel).is_some())
             }
             None => {
@@ -50,7 +53,7 @@ impl Matcher {
     pub(crate) fn taker_on_arrival(&self, key: SendKey) -> Option<RecvKey> {
         let send = &self.sends[key as usize];
         let (mailbox, Link { older, newer }) = (&self.mailboxes[send.to as usize], send.links[CHANNEL]);
-        if older != NONE || newer != NONE || seldom(mailbox.index.is_some()) || self.has_offers() {
+        if older != NONE || newer != NONE || seldom(mailbox.index.is_some()) || seldom(self.has_offers()) {
             return None;
         }
         let accepts = |recv: &Recv| recv.pattern.accepts(send.envelope);
@@ -65,11 +68,14 @@ impl Matcher {
         if mailbox.sends.is_empty() {
             return Prospect::Waits;
         }
-        if seldom(pattern.shape() != EXACT || !self.rules.next_id) || self.has_offers() {
+        if seldom(pattern.shape() != EXACT || !self.rules.next_id) || seldom(self.has_offers()) {
             return Prospect::Unclear;
         }
-        let oldest = match rare(mailbox.index.as_ref()) {
-            Some(index) => index.oldest_send(pattern),
+        let oldest = match &mailbox.index {
+            Some(index) => {
+                cold_path();
+                index.oldest_send(pattern)
+            }
             None => self.oldest_send(mailbox, |envelope| envelope == pattern),
         };
         let Some(key) = oldest.filter(|&key| self.sends[key as usize].arrival != 0) else {

@@ -5,7 +5,7 @@
 
 use super::chain::{Link, NONE, backwards, onwards};
 use super::{CHANNEL, LANE, Matcher, RecvKey, SENDS, Send, SendKey};
-use crate::base::hints::{mostly, rare};
+use crate::base::hints::mostly;
 use crate::base::ids::ANY;
 
 /// An early message, which is held until its turn.
@@ -37,7 +37,7 @@ impl Matcher {
     /// The oldest refusal not yet taken. Take them all before the next commit or withdrawal.
     #[inline]
     pub(crate) fn next_refusal(&mut self) -> Option<Refusal> {
-        rare(self.refusals.pop_front())
+        self.refusals.pop_front()
     }
 
     #[inline(always)]

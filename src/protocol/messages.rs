@@ -1,5 +1,7 @@
 //! A message's life: it is posted, arrives, is matched, and completes its two requests.
 
+use std::hint::cold_path;
+
 use super::records::Parcel;
 use super::{Core, Event, Message, MessageId, Policy, Request, RequestId, Role, Stage, Step, Stop, Task};
 use crate::base::hints::seldom;
@@ -149,6 +151,7 @@ impl<P: Policy> Core<'_, P> {
     #[inline(always)]
     pub(super) fn count_refusals(&mut self) {
         while let Some(refusal) = self.matcher.next_refusal() {
+            cold_path();
             self.counts.refusals += 1;
             self.emit(|core| {
                 let [message, behind] =

@@ -42,7 +42,6 @@ pub(crate) use records::{Message, MessageId, Request, RequestId, Role, SendCall,
 pub(crate) use stall::Leftovers;
 pub use stall::Status;
 
-use crate::base::hints::rare;
 use crate::base::ids::{CommId, OpId, Rank, Slot, Tag};
 use crate::base::slab::{Slab, per_rank};
 use crate::matching::{Context, Incarnation, Matcher, Rules};
@@ -247,7 +246,7 @@ impl<'p, P: Policy> Core<'p, P> {
     /// The fault that has ended the run, if one has. Its driver then stops.
     #[inline]
     pub(crate) fn stopped(&self) -> Option<&Stop> {
-        rare(self.stop.as_ref())
+        self.stop.as_ref()
     }
 
     /// A message, unless it is gone.

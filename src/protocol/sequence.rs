@@ -4,7 +4,7 @@ use std::hint::cold_path;
 
 use super::records::Parcel;
 use super::{Core, Event, Policy, Program, Role, SendCall, Step, Stop, Task, Thought};
-use crate::base::hints::{mostly, prefetch};
+use crate::base::hints::{prefetch, seldom};
 use crate::base::ids::{BLOCKING, NULL_RANK, OpId, Rank};
 use crate::matching::{Context, Envelope, Traffic};
 use crate::trace::{Op, Until, Work};
@@ -40,24 +40,25 @@ impl<P: Policy> Core<'_, P> {
     #[inline(always)]
     pub(super) fn step_main(&mut self, task: Task) -> Step {
         let state = &mut self.ranks[task.rank as usize];
-        if mostly(state.phase == OVER) {
-            if let Some(step) = state.waiter.settle() {
-                return step;
-            }
-            (state.at, state.phase) = (state.at + 1, BEFORE);
+        if seldom(state.phase != OVER) {
+            return self.step_slowly(task);
         }
+        if let Some(step) = state.waiter.settle() {
+            return step;
+        }
+        state.at += 1;
         let (name, ops) = (OpId::new(task.rank, state.at), state.ops);
-        match ops.get(name.index as usize).filter(|_| state.phase == BEFORE) {
-            Some(op @ (Op::Send { .. } | Op::Recv { polled: false, .. } | Op::Work(_))) => {
-                prefetch(ops.get(name.index as usize + OPS_AHEAD));
-                if !self.begin(task, name) {
-                    return Step::Idle;
-                }
-                self.advance(task.rank, OVER);
-                self.start(task, name, op)
-            }
-            _ => self.step_slowly(task),
+        let Some(op @ (Op::Send { .. } | Op::Recv { polled: false, .. } | Op::Work(_))) = ops.get(name.index as usize)
+        else {
+            state.phase = BEFORE;
+            return self.step_slowly(task);
+        };
+        prefetch(ops.get(name.index as usize + OPS_AHEAD));
+        if !self.begin(task, name) {
+            self.advance(task.rank, BEFORE);
+            return Step::Idle;
         }
+        self.start(task, name, op)
     }
 
     /// Any other step of a main task.

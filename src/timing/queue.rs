@@ -276,13 +276,19 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
 /// Quicker than a library's sort for the few events of a bucket, which mostly belong at the end.
 #[inline(always)]
 fn insert_in_order<C: Clock, E: Copy>(sorted: &mut Vec<Entry<C, E>>, first: usize, entry: Entry<C, E>) {
-    let mut place = sorted.len();
     sorted.push(entry);
-    while place > first && entry.key() < sorted[place - 1].key() {
-        sorted[place] = sorted[place - 1];
-        place -= 1;
+    sink(&mut sorted[first..], entry);
+}
+
+/// Moves `entry`, which is the last, back to its place among the sorted ones before it.
+#[inline(always)]
+fn sink<C: Clock, E: Copy>(mut entries: &mut [Entry<C, E>], entry: Entry<C, E>) {
+    while let [.., before, last] = entries
+        && entry.key() < before.key()
+    {
+        (*before, *last) = (entry, *before);
+        entries.split_off_last_mut();
     }
-    sorted[place] = entry;
 }
 
 /// Adds a bucket's events to `sorted` in order, unless they are too many or too close. Says whether it did.
@@ -310,11 +316,9 @@ fn deal<C: Clock, E: Copy>(entries: &[Entry<C, E>], level: usize, sorted: &mut V
         dealt[usize::from(*place)] = *entry;
         *place += 1;
     }
-    for mut place in 1..dealt.len() {
-        while place > 0 && dealt[place].key() < dealt[place - 1].key() {
-            dealt.swap(place, place - 1);
-            place -= 1;
-        }
+    for last in 1..dealt.len() {
+        let entry = dealt[last];
+        sink(&mut dealt[..=last], entry);
     }
     true
 }

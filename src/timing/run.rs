@@ -81,7 +81,7 @@ impl<'r, 'o, C: Clock, const CALM: bool> Run<'r, 'o, C, CALM> {
             if !CALM && !self.core.events.is_empty() && self.publish() && self.core.stopped().is_none() {
                 continue;
             }
-            if self.core.stopped().is_some() || !model.advance(self)? && !self.core.loosen()? {
+            if seldom(self.core.stopped().is_some()) || !model.advance(self)? && !self.core.loosen()? {
                 return Ok(());
             }
             events = events.wrapping_add(1);

@@ -12,14 +12,15 @@ use crate::common::Scratch;
 const RANKS: usize = 5;
 
 /// Rounds of computation and exchanges with all ranks, each operation waiting for some of earlier rounds.
+/// With an odd seed none waits for a receive to start, and a calm run posts the first receives as it is launched.
 fn blocks(seed: u64) -> String {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut blocks = vec![String::new(); RANKS];
-    let mut labels = [0; RANKS];
+    let mut starts: Vec<Vec<bool>> = vec![Vec::new(); RANKS];
     for round in 0..4 {
         let sizes: Vec<u64> = (0..RANKS).map(|_| [8, 8, 3000, 100_000][rng.random_range(0..4)]).collect();
-        for (rank, (block, label)) in blocks.iter_mut().zip(&mut labels).enumerate() {
-            let earlier = *label;
+        for (rank, (block, starts)) in blocks.iter_mut().zip(&mut starts).enumerate() {
+            let earlier = starts.len() as u32;
             let draw = |rng: &mut ChaCha8Rng| -> Vec<u32> {
                 (0..rng.random_range(0..=earlier.min(3))).map(|_| rng.random_range(0..earlier)).collect()
             };
@@ -31,12 +32,17 @@ fn blocks(seed: u64) -> String {
                 ];
                 operations.extend(rng.random_ratio(1, 4).then(|| format!("calc {}", 500 * rng.random_range(0..40))));
                 for operation in operations {
+                    let label = starts.len();
                     writeln!(block, "l{label}: {operation}").unwrap();
                     for on in if rng.random_ratio(1, 5) { draw(&mut rng) } else { usual.clone() } {
-                        writeln!(block, "l{label} {} l{on}", if on % 5 == 0 { "irequires" } else { "requires" })
-                            .unwrap();
+                        writeln!(
+                            block,
+                            "l{label} {} l{on}",
+                            if starts[on as usize] { "irequires" } else { "requires" }
+                        )
+                        .unwrap();
                     }
-                    *label += 1;
+                    starts.push(label.is_multiple_of(5) && (seed.is_multiple_of(2) || !operation.starts_with("recv")));
                 }
             }
         }
@@ -59,7 +65,7 @@ fn ends(outcome: &Outcome) -> &[f64] {
 fn a_calm_run_is_timed_as_an_observed_one() {
     for seed in 0..60 {
         let trace = schedule(&blocks(seed), 0, "");
-        for machine in [Machine::default_for(&trace), Machine::cluster()] {
+        for machine in [Machine::default_for(&trace), Machine::loggops("L=0,o=0,g=0").unwrap(), Machine::cluster()] {
             let [calm, observed] = [false, true].map(|check| Simulation::new().machine(machine.clone()).check(check));
             assert_eq!(ends(&calm.run(&trace).unwrap()), ends(&observed.run(&trace).unwrap()), "seed {seed}");
         }

@@ -10,6 +10,7 @@ use super::queue::EventQueue;
 use super::run::{Intervention, Model, Notice};
 use super::{Clock, Cost, Run};
 use crate::base::error::Result;
+use crate::base::hints::{mostly, seldom};
 use crate::base::ids::Rank;
 use crate::base::slab::{Handle, Slab};
 use crate::platform::network::{Conventions, Network};
@@ -125,7 +126,7 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
                 }
                 Step::Think => run.core.think(task, Some(C::ns(run.now))),
             };
-            if !goes_on || task.is_node() || run.core.stopped().is_some() {
+            if !goes_on || task.is_node() || seldom(run.core.stopped().is_some()) {
                 return Ok(());
             }
         }
@@ -140,7 +141,7 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
 
     #[inline(always)]
     fn match_all(&mut self, run: &mut Run<'_, '_, C, CALM>) {
-        if run.core.has_offers() {
+        if seldom(run.core.has_offers()) {
             self.commit_all(run);
         }
     }
@@ -223,7 +224,7 @@ impl<C: Clock, const CALM: bool> Model<C, CALM> for Flow<'_, C, CALM> {
         loop {
             self.match_all(run);
             match run.core.next_ready() {
-                Some(task) if run.core.stopped().is_none() => self.step(run, task)?,
+                Some(task) if mostly(run.core.stopped().is_none()) => self.step(run, task)?,
                 _ => return Ok(()),
             }
         }

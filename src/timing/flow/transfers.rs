@@ -99,7 +99,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     #[inline(always)]
     pub(super) fn send(&mut self, run: &mut Run<'_, '_, C, CALM>, task: Task, id: MessageId) -> Result<bool> {
         let message = *run.core.live_message(id);
-        let (way, terms) = self.price(run, task.rank, &message)?;
+        let (way, terms) = self.price(run, &message)?;
         let overhead = if message.call == SendCall::Blocking { terms.send_overhead } else { terms.isend_overhead };
         if seldom(overhead > 0.0) {
             self.pay(run, message.name, task.rank, overhead, Event::Post(id));
@@ -109,7 +109,8 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     }
 
     #[inline(always)]
-    fn price(&mut self, run: &Run<'_, '_, C, CALM>, from: Rank, message: &Message) -> Result<(Way, Terms)> {
+    fn price(&mut self, run: &Run<'_, '_, C, CALM>, message: &Message) -> Result<(Way, Terms)> {
+        let from = message.envelope.source;
         let way = match self.prices.recent_way(from, message.to) {
             Some(way) => way,
             None => self.prices.look_up(from, message.to, &mut self.links.sharing, run.is_observed())?,
@@ -130,7 +131,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
     #[inline(never)]
     pub(super) fn post(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId) -> Result<()> {
         let Some(&message) = run.core.message(id) else { return Ok(()) };
-        let (way, terms) = self.price(run, message.envelope.source, &message)?;
+        let (way, terms) = self.price(run, &message)?;
         let goes_on = self.depart(run, id, &message, way, &terms);
         if goes_on && !message.owner().is_node() { self.step(run, message.owner()) } else { Ok(()) }
     }

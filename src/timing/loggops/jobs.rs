@@ -4,6 +4,7 @@ use super::costs::Costs;
 use super::stations::{Need, StationId};
 use super::{Computation, Flight, Job, LogGopsModel, Queued};
 use crate::base::error::Result;
+use crate::base::hints::seldom;
 use crate::base::ids::OpId;
 use crate::base::slab::place;
 use crate::policy::Protocol;
@@ -69,7 +70,7 @@ impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UN
         if let Some(message) = run.core.receive_promptly(id) {
             self.matched(run, message, Some(self.units(run, task)));
         }
-        if run.core.has_offers() {
+        if seldom(run.core.has_offers()) {
             self.match_all(run, Some(self.units(run, task)));
         }
     }

@@ -221,7 +221,7 @@ impl<'m, C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'m, C, CALM
 impl<C: Clock, const CALM: bool, const UNITS: bool> Model<C, CALM> for LogGopsModel<'_, C, CALM, UNITS> {
     #[inline(always)]
     fn react(&mut self, run: &mut Run<'_, '_, C, CALM>) -> Result<()> {
-        if run.core.has_offers() {
+        if seldom(run.core.has_offers()) {
             self.match_all(run, None);
         }
         self.release_ready(run);

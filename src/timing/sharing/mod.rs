@@ -19,8 +19,9 @@ mod settle;
 mod tests;
 
 use std::cmp::Reverse;
+use std::hint::cold_path;
 
-use crate::base::hints::{rare, seldom};
+use crate::base::hints::seldom;
 use crate::platform::network::Route;
 use deadlines::{NEVER, deadline};
 use ledger::{Ended, Ledger};
@@ -106,7 +107,8 @@ impl Sharing {
         if seldom(!self.ended.is_empty()) {
             return Some(self.ledger.now);
         }
-        if let Some(alone) = rare(self.alone.as_ref()) {
+        if let Some(alone) = &self.alone {
+            cold_path();
             return Some(alone.end);
         }
         self.solve();
