@@ -1,5 +1,7 @@
 //! A short line, read several bytes at a time. The readers' quick paths are written with it.
 
+use crate::base::hints::seldom;
+
 /// A line is read from a window of this many bytes, so that no byte needs a check of the text's length.
 const WINDOW: usize = 64;
 
@@ -42,6 +44,28 @@ impl<'t> Window<'t> {
         let found = self.eight_bytes() & word.mask == word.bytes;
         self.at += if found { word.length } else { 0 };
         found
+    }
+
+    /// Takes the rest of the line, if it is `phrase`.
+    #[inline(always)]
+    pub(super) fn take_rest(&mut self, phrase: &Phrase) -> bool {
+        const MASKS: [[u8; PHRASE]; 2] = [[u8::MAX; PHRASE], [0; PHRASE]];
+        let length = usize::from(phrase.length) % PHRASE;
+        let [own, mask] = [&self.bytes[self.at % PHRASE..], &MASKS.as_flattened()[PHRASE - 1 - length..]].map(halves);
+        let known = halves(&phrase.bytes);
+        // A branch lets the processor start on the next line before it has compared this one.
+        if seldom(self.at >= PHRASE || (own[0] ^ known[0]) & mask[0] | (own[1] ^ known[1]) & mask[1] != 0) {
+            return false;
+        }
+        self.at += length;
+        true
+    }
+
+    /// At the end of a line, its text from `start` on, unless that is too long.
+    #[inline(always)]
+    pub(super) fn phrase_from(&self, start: usize) -> Option<Phrase> {
+        let length = Some(self.at - start).filter(|&length| length < PHRASE)?;
+        Some(Phrase { bytes: *self.bytes.get(start..)?.first_chunk()?, length: length as u8 })
     }
 
     /// Takes a blank and at most nine digits, which always make a valid tag and count.
@@ -97,6 +121,23 @@ fn decimal(digits: u64) -> u32 {
     (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32
 }
 
+const PHRASE: usize = 32;
+
+/// The rest of a line.
+#[derive(Clone, Copy)]
+pub(super) struct Phrase {
+    /// Its text, its newline, and bytes that do not count.
+    bytes: [u8; PHRASE],
+    length: u8,
+}
+
+/// A phrase's worth of bytes.
+#[inline(always)]
+fn halves(bytes: &[u8]) -> [u128; 2] {
+    let (halves, _) = bytes.as_chunks();
+    [u128::from_le_bytes(halves[0]), u128::from_le_bytes(halves[1])]
+}
+
 /// A few bytes, to be compared all at once.
 #[derive(Clone, Copy)]
 pub(super) struct Word {
@@ -138,6 +179,26 @@ mod tests {
             let name = text[..length].iter().rfold(0, |name, &byte| name << 8 | u64::from(byte));
             let mut window = Window::on(&text).unwrap();
             assert_eq!((window.name(), window.taken()), (name, length), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_phrase_is_taken_only_from_a_line_that_ends_with_just_that() {
+        for (start, length) in (0..8).flat_map(|start| (0..40).map(move |length| (start, length))) {
+            let mut text = [b'7'; WINDOW + 8];
+            text[start + length] = b'\n';
+            let phrase = Window { bytes: &text, at: start + length }.phrase_from(start);
+            assert_eq!(phrase.is_some(), length < PHRASE);
+            for (changed, phrase) in (0..WINDOW).zip(std::iter::from_fn(|| phrase)) {
+                let mut other = text;
+                other[changed] = b'8';
+                let (mut window, is_same) =
+                    (Window { bytes: &other, at: start }, !(start..=start + length).contains(&changed));
+                assert_eq!(
+                    (window.take_rest(&phrase), window.taken()),
+                    (is_same, start + if is_same { length } else { 0 })
+                );
+            }
         }
     }
 }

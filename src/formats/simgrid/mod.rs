@@ -14,6 +14,7 @@ mod messages;
 mod parse;
 mod reconcile;
 mod remarks;
+mod repeats;
 mod requests;
 mod usual;
 mod write;

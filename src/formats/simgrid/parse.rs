@@ -9,6 +9,7 @@ use super::collectives::Shortened;
 use super::dialect::{Dialect, Evidence};
 use super::fields::Fields;
 use super::remarks::{Remark, Remarks};
+use super::repeats::Repeats;
 use super::requests::OpenRequests;
 use super::{datatypes, usual};
 use crate::base::error::{Error, Result};
@@ -53,6 +54,7 @@ pub(super) struct Parser<'t> {
     /// The rank whose line is being read, and its requests.
     pub(super) rank: Rank,
     pub(super) requests: OpenRequests,
+    pub(super) repeats: Repeats,
     /// Each stretch of one rank's lines: its place among `out.members`, and its first operation.
     runs: Vec<(u32, u32)>,
     members: FxHashMap<Rank, u32>,
@@ -72,6 +74,7 @@ impl Parser<'_> {
             out: Parsed::default(),
             rank: Rank::MAX,
             requests: OpenRequests::default(),
+            repeats: Repeats::default(),
             runs: Vec::new(),
             members: FxHashMap::default(),
             parked: FxHashMap::default(),
@@ -92,9 +95,10 @@ impl Parser<'_> {
     }
 
     fn on(self, text: &str) -> Parser<'_> {
-        let Self { fields, dialect, ranks, default_size, out, rank, requests, runs, members, parked, first } = self;
+        let Self { fields, dialect, ranks, default_size, out, rank, requests, repeats, runs, members, parked, first } =
+            self;
         let fields = fields.followed_by(text);
-        Parser { fields, dialect, ranks, default_size, out, rank, requests, runs, members, parked, first }
+        Parser { fields, dialect, ranks, default_size, out, rank, requests, repeats, runs, members, parked, first }
     }
 
     fn lines(&mut self, own: Option<&[Rank]>) -> Result<()> {

@@ -4,9 +4,12 @@
 use super::datatypes;
 use super::parse::Parser;
 use super::requests::Key;
-use crate::base::ids::{Rank, WORLD};
+use crate::base::ids::{BLOCKING, Rank, Slot, WORLD};
 use crate::formats::window::{Window, Word};
 use crate::trace::{Mode, Op, Requests, Until, Work};
+
+/// The slot of a nonblocking send or receive that has yet to get its own.
+const UNSETTLED: Slot = 0;
 
 impl Parser<'_> {
     /// From the end of an operation's line, takes the current rank's usual lines that follow, and stops at the last
@@ -16,29 +19,41 @@ impl Parser<'_> {
         // As locals, the text and the table stay in registers.
         let (mut rest, mut ops) = (self.fields.rest(), std::mem::take(&mut self.out.block.ops));
         let before = ops.len();
-        while let Some(mut line) = Window::on(rest) {
-            let Some(op) = line.take(rank).then(|| self.usual(&mut line)).flatten() else { break };
+        while let Some(mut line) = Window::on(rest)
+            && line.take(rank)
+        {
+            if let Some(&op) = self.repeats.take(&mut line) {
+                ops.push(op);
+            } else if let Some(op) = self.usual(&mut line) {
+                ops.push(op);
+            } else {
+                break;
+            }
+            if ops.last_mut().is_some_and(|op| !self.settle_slot(op)) {
+                ops.pop();
+                break;
+            }
             rest = &rest[line.taken()..];
-            ops.push(op);
         }
         self.fields.pass_lines((ops.len() - before) as u32, rest);
         self.out.block.ops = ops;
     }
 
-    /// Changes nothing unless it gives an operation.
+    /// Changes nothing that the general path will not, unless it gives an operation.
     #[inline(always)]
     fn usual(&mut self, line: &mut Window<'_>) -> Option<Op> {
-        if line.take(const { Word::new(b" send") }) {
-            self.usual_message(line, true, true)
-        } else if line.take(const { Word::new(b" recv") }) {
-            self.usual_message(line, false, true)
-        } else if line.take(const { Word::new(b" compute") }) {
+        let start = line.taken();
+        if line.take(const { Word::new(b" compute") }) {
             let flops = line.number()?;
             line.ends().map(|()| Op::Work(Work::Flops(flops.into())))
+        } else if line.take(const { Word::new(b" send") }) {
+            self.usual_message(line, start, true, BLOCKING)
+        } else if line.take(const { Word::new(b" recv") }) {
+            self.usual_message(line, start, false, BLOCKING)
         } else if line.take(const { Word::new(b" isend") }) {
-            self.usual_message(line, true, false)
+            self.usual_message(line, start, true, UNSETTLED)
         } else if line.take(const { Word::new(b" irecv") }) {
-            self.usual_message(line, false, false)
+            self.usual_message(line, start, false, UNSETTLED)
         } else if line.take(const { Word::new(b" waitall") }) {
             line.ends().map(|()| self.end_all())
         } else if line.take(const { Word::new(b" wait") }) && !self.dialect.waits_count_from_one {
@@ -52,11 +67,8 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn usual_message(&mut self, line: &mut Window<'_>, sending: bool, blocking: bool) -> Option<Op> {
+    fn usual_message(&mut self, line: &mut Window<'_>, start: usize, sending: bool, slot: Slot) -> Option<Op> {
         let (peer, tag, count) = (line.number().filter(|&peer| peer < self.ranks)?, line.number()?, line.number()?);
-        if !blocking && self.requests.any_tested() {
-            return None;
-        }
         let typed = line.ends().is_none();
         let element = if typed {
             let size = datatypes::size(line.number()?.into()).filter(|&size| size > 0);
@@ -66,13 +78,33 @@ impl Parser<'_> {
         };
         self.out.evidence.saw_message(tag.into(), count.into(), typed);
         let bytes = u64::from(count) * element;
-        let (from, to) = if sending { (self.rank, peer) } else { (peer, self.rank) };
-        let slot = self.slot(blocking, Key { from, to, tag });
-        Some(if sending {
-            Op::Send { mode: Mode::Standard, comm: WORLD, to, tag, slot, bytes }
+        let op = if sending {
+            Op::Send { mode: Mode::Standard, comm: WORLD, to: peer, tag, slot, bytes }
         } else {
-            Op::Recv { polled: false, comm: WORLD, from, tag, slot, capacity: bytes }
-        })
+            Op::Recv { polled: false, comm: WORLD, from: peer, tag, slot, capacity: bytes }
+        };
+        self.repeats.note(
+            line,
+            start,
+            (bytes << 32 ^ u64::from(tag) << 16 ^ u64::from(peer)) << 1 | u64::from(sending),
+            op,
+        );
+        Some(op)
+    }
+
+    /// Gives a nonblocking send or receive its slot, or else says that only the general path can.
+    #[inline(always)]
+    fn settle_slot(&mut self, op: &mut Op) -> bool {
+        let (slot, key) = match op {
+            Op::Send { to, tag, slot: slot @ UNSETTLED, .. } => (slot, Key { from: self.rank, to: *to, tag: *tag }),
+            Op::Recv { from, tag, slot: slot @ UNSETTLED, .. } => (slot, Key { from: *from, to: self.rank, tag: *tag }),
+            _ => return true,
+        };
+        if self.requests.any_tested() {
+            return false;
+        }
+        *slot = self.slot(false, key);
+        true
     }
 }
 
@@ -112,19 +144,38 @@ mod tests {
         ]
     }
 
+    /// Tabs keep every line off the quick path.
+    fn assert_both_paths_agree(lines: &str) {
+        let text = format!("10 init 1\n{lines}");
+        let [quick, general] = [text.clone(), text.replace(' ', "\t")].map(|text| {
+            let mut trace = simgrid::read(&text, Path::new("a"), &ReadOptions::default()).unwrap();
+            trace.blocks[0].spell_out_lines();
+            (trace.blocks[0].ops.clone(), trace.blocks[0].lines.clone(), trace.notes)
+        });
+        assert_eq!(quick, general);
+    }
+
+    #[test]
+    fn loops_of_any_length_are_read_as_the_general_path_reads_them() {
+        // Each count begins with an earlier one, and the longest lines are too long to remember.
+        let line = |step: u64| {
+            format!("0 isend 1 {} {} 1\n", step % 7 * 123_456_789, 123_456_789 / 10_u64.pow(step as u32 % 9))
+        };
+        let unique = |step: u64| format!("0 recv 1 {step} 8\n");
+        for length in [1, 9, 63, 200, 300, 2500] {
+            let body: String = (0..length).map(|step| line(step) + &unique(step)).collect();
+            assert_both_paths_agree(&body.repeat(8));
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
-        /// Tabs keep every line off the quick path.
         #[test]
-        fn the_quick_path_reads_what_the_general_one_does(lines in prop::collection::vec(line(), 1..60)) {
-            let text = format!("10 init 1\n{}", lines.concat());
-            let [quick, general] = [text.clone(), text.replace(' ', "\t")].map(|text| {
-                let mut trace = simgrid::read(&text, Path::new("a"), &ReadOptions::default()).unwrap();
-                trace.blocks[0].spell_out_lines();
-                (trace.blocks[0].ops.clone(), trace.blocks[0].lines.clone(), trace.notes)
-            });
-            prop_assert_eq!(quick, general);
+        fn the_quick_path_reads_what_the_general_one_does(
+            loops in prop::collection::vec((prop::collection::vec(line(), 1..12), 1..5_usize), 1..6),
+        ) {
+            assert_both_paths_agree(&String::from_iter(loops.iter().map(|(body, turns)| body.concat().repeat(*turns))));
         }
     }
 }
