@@ -8,8 +8,7 @@ fn main() -> std::process::ExitCode {
     mpisim::cli::main()
 }
 
-/// Dependencies call these two of the system's mathematics. With its own, the command does not load that library,
-/// and draws the same chart on any machine.
+/// These two are all that the dependencies use of the system's `libm`. With its own, the command need not load that.
 #[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
 #[expect(unsafe_code, reason = "it saves 2% of a short run")]
 mod mathematics {

@@ -54,10 +54,8 @@ impl<'s> Stream<'s> {
                 (0, buffered(io::stdin(), 0))
             } else {
                 let file = File::open(path)?;
-                let found = file.metadata()?;
-                let bytes = found.len();
-                // Knowing where it ends saves a call to the system.
-                (bytes, buffered(file.take(if found.is_file() && bytes > 0 { bytes } else { u64::MAX }), bytes))
+                let bytes = file.metadata()?.len();
+                (bytes, buffered(file, bytes))
             };
             // A pipe may give as little as one byte at first.
             let is_compressed = matches!(source.fill_buf()?, [first, rest @ ..]

@@ -137,6 +137,19 @@ fn messages_that_arrive_behind_a_younger_one_are_served_by_age() {
     }
 }
 
+/// Rank 0's first send has its turn before its receive, so what the send releases goes first.
+#[test]
+fn a_first_receive_that_releases_something_waits_its_turn() {
+    let first = "r: recv 1b from 0\na: send 1b to 0\nb: send 1b to 1\nc: send 1b to 2\nb requires a\nc irequires r";
+    let text =
+        format!("num_ranks 3\nrank 0 {{\n{first}\n}}\nrank 1 {{\nrecv 1b from 0\n}}\nrank 2 {{\nrecv 1b from 0\n}}\n");
+    for check in [false, true] {
+        let outcome = Simulation::new().check(check).run(&Trace::parse(&text).unwrap()).unwrap();
+        let ends: Vec<f64> = outcome.rank_end[1..].iter().map(|end| (end * 1e9).round()).collect();
+        assert_eq!(ends, [7000.0, 8500.0], "check: {check}");
+    }
+}
+
 /// Where any operation names a CPU, each is a job of its own.
 #[test]
 fn a_series_is_timed_as_its_operations_are_one_by_one() {

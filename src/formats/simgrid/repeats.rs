@@ -3,6 +3,10 @@
 //!
 //! The same text always means the same: a file whose default datatype changes is read again or refused.
 
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::FxBuildHasher;
+
 use crate::formats::window::{Phrase, Window};
 use crate::trace::Op;
 
@@ -14,15 +18,15 @@ struct Line {
     next: u8,
 }
 
-/// The latest line that had the first bits of some hash.
+/// The latest line whose hash led here.
 #[derive(Clone, Copy, Default)]
 struct Sighting {
-    /// The next bits of its hash.
+    /// Further bits of that hash.
     mark: u8,
     place: u8,
 }
 
-const HASH_BITS: u32 = 9;
+const SIGHTINGS: usize = 512;
 /// Past the last place.
 const NOWHERE: u8 = u8::MAX;
 
@@ -30,7 +34,7 @@ const NOWHERE: u8 = u8::MAX;
 pub(super) struct Repeats {
     /// Those that have come more than once.
     lines: Vec<Line>,
-    sightings: Box<[Sighting; 1 << HASH_BITS]>,
+    sightings: Box<[Sighting; SIGHTINGS]>,
     latest: u8,
     guess: u8,
 }
@@ -52,10 +56,9 @@ impl Repeats {
 
     /// Notes a line that was not expected, from `start` to the end at which `line` is. Few others have its `key`.
     #[inline(always)]
-    pub(super) fn note(&mut self, line: &Window<'_>, start: usize, key: u64, op: Op) {
-        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-        let hash = key.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - HASH_BITS - u8::BITS);
-        let (sighting, mark) = ((hash >> u8::BITS) as usize, hash as u8);
+    pub(super) fn note(&mut self, line: &Window<'_>, start: usize, key: impl Hash, op: Op) {
+        let hash = FxBuildHasher.hash_one(key);
+        let (sighting, mark) = ((hash >> u8::BITS) as usize % SIGHTINGS, hash as u8);
         self.guess = NOWHERE;
         if std::mem::replace(&mut self.sightings[sighting].mark, mark) == mark
             && let Some(text) = line.phrase_from(start)

@@ -83,12 +83,7 @@ impl Parser<'_> {
         } else {
             Op::Recv { polled: false, comm: WORLD, from: peer, tag, slot, capacity: bytes }
         };
-        self.repeats.note(
-            line,
-            start,
-            (bytes << 32 ^ u64::from(tag) << 16 ^ u64::from(peer)) << 1 | u64::from(sending),
-            op,
-        );
+        self.repeats.note(line, start, (sending, peer, tag, bytes), op);
         Some(op)
     }
 
@@ -146,7 +141,7 @@ mod tests {
 
     /// Tabs keep every line off the quick path.
     fn assert_both_paths_agree(lines: &str) {
-        let text = format!("10 init 1\n{lines}");
+        let text = format!("10 compute 1\n{lines}");
         let [quick, general] = [text.clone(), text.replace(' ', "\t")].map(|text| {
             let mut trace = simgrid::read(&text, Path::new("a"), &ReadOptions::default()).unwrap();
             trace.blocks[0].spell_out_lines();
@@ -175,7 +170,9 @@ mod tests {
         fn the_quick_path_reads_what_the_general_one_does(
             loops in prop::collection::vec((prop::collection::vec(line(), 1..12), 1..5_usize), 1..6),
         ) {
-            assert_both_paths_agree(&String::from_iter(loops.iter().map(|(body, turns)| body.concat().repeat(*turns))));
+            // The default datatype changes between a loop's turns.
+            let turned = loops.iter().map(|(body, turns)| vec![body.concat().repeat(*turns); 2].join("0 init 1\n"));
+            assert_both_paths_agree(&String::from_iter(turned));
         }
     }
 }
