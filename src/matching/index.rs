@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
+use std::num::NonZeroU32;
 
 use rustc_hash::FxBuildHasher;
 
@@ -10,6 +11,46 @@ use super::chain::{Ends, Link, Linked, NONE, append, bypass, onwards};
 use super::envelope::{ANY_TAG, EXACT, Envelope, SHAPES, Shape};
 use super::{CHANNEL, LANE, Mailbox, POSTED, Recv, RecvKey, Rules, SENDS, Send, SendKey};
 use crate::base::slab::place;
+
+/// The indexes of all mailboxes. Few have one, so a mailbox holds only a number, and fits half a cache line.
+#[derive(Default)]
+pub(super) struct Indexes {
+    all: Vec<Index>,
+    vacant: Vec<IndexId>,
+}
+
+/// Counts from 1.
+pub(super) type IndexId = NonZeroU32;
+
+impl Indexes {
+    #[inline(always)]
+    pub(super) fn of(&self, mailbox: &Mailbox) -> Option<&Index> {
+        mailbox.index.map(|id| &self.all[id.get() as usize - 1])
+    }
+
+    #[inline(always)]
+    pub(super) fn of_mut(&mut self, mailbox: &Mailbox) -> Option<&mut Index> {
+        mailbox.index.map(|id| &mut self.all[id.get() as usize - 1])
+    }
+
+    pub(super) fn give(&mut self, mailbox: &mut Mailbox, index: Index) {
+        debug_assert!(mailbox.index.is_none(), "a mailbox has one index");
+        let id = self.vacant.pop().unwrap_or_else(|| {
+            self.all.push(Index::default());
+            IndexId::new(self.all.len() as u32).expect("it was just added")
+        });
+        self.all[id.get() as usize - 1] = index;
+        mailbox.index = Some(id);
+    }
+
+    /// Drops a mailbox's index once there is nothing left in it.
+    pub(super) fn tidy(&mut self, mailbox: &mut Mailbox) {
+        if let Some(id) = mailbox.index.take_if(|_| mailbox.send_count + mailbox.recv_count == 0) {
+            self.all[id.get() as usize - 1] = Index::default();
+            self.vacant.push(id);
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Index {
@@ -82,8 +123,8 @@ impl Hasher for Neighbourly {
 
 impl Index {
     #[cold]
-    pub(super) fn of(mailbox: &Mailbox, sends: &[Send], recvs: &[Recv], postings: &mut Vec<Posting>) -> Box<Self> {
-        let mut index = Box::<Self>::default();
+    pub(super) fn of(mailbox: &Mailbox, sends: &[Send], recvs: &[Recv], postings: &mut Vec<Posting>) -> Self {
+        let mut index = Self::default();
         for (key, send) in onwards(sends, SENDS, mailbox.sends.oldest) {
             index.add_send(key, send.envelope);
             index.note_overtaker(key, send);

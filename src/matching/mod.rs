@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 use chain::{Link, NONE, append, backwards, bypass};
 pub use envelope::Ordering;
 pub(crate) use envelope::{Context, Envelope, Pin, Rules, Traffic};
-use index::{Index, Posting};
+use index::{Index, Indexes, Posting};
 use offers::Offer;
 pub(crate) use prompt::Prospect;
 use records::{CHANNEL, LANE, Mailbox, POSTED, Recv, SENDS, Send};
@@ -58,6 +58,7 @@ const LONGEST_SCAN: u32 = 24;
 pub(crate) struct Matcher {
     rules: Rules,
     mailboxes: Vec<Mailbox>,
+    indexes: Indexes,
     sends: Vec<Send>,
     recvs: Vec<Recv>,
     /// By receive, for those in indexed mailboxes.
@@ -84,6 +85,7 @@ impl Matcher {
         Self {
             rules,
             mailboxes: per_rank(ranks, |_| Mailbox::default()),
+            indexes: Indexes::default(),
             sends: Vec::new(),
             recvs: Vec::new(),
             postings: Vec::new(),
@@ -139,7 +141,7 @@ impl Matcher {
         }
         let mailbox = &mut self.mailboxes[to as usize];
         let newest = mailbox.sends.newest;
-        let [lane, channel] = match &mut mailbox.index {
+        let [lane, channel] = match self.indexes.of_mut(mailbox) {
             Some(index) => {
                 cold_path();
                 index.add_send(key, envelope)
@@ -204,7 +206,7 @@ impl Matcher {
         append(&mut self.recvs, POSTED, link.older, key);
         mailbox.recvs.extend_to(key);
         mailbox.recv_count += 1;
-        if let Some(index) = &mut mailbox.index {
+        if let Some(index) = self.indexes.of_mut(mailbox) {
             cold_path();
             // Lending the stored copy keeps the pattern off the stack, where copying it would stall.
             index.add_recv(&mut self.postings, key, &self.recvs[key as usize].pattern);
@@ -227,10 +229,10 @@ impl Matcher {
         mailbox.sends.shrink_past(links[SENDS]);
         mailbox.overtakers -= u32::from(send.is_unrefused_overtaker());
         mailbox.send_count -= 1;
-        if let Some(index) = &mut mailbox.index {
+        if let Some(index) = self.indexes.of_mut(mailbox) {
             cold_path();
             index.remove_send(send);
-            mailbox.tidy();
+            self.indexes.tidy(mailbox);
         }
         if mailbox.send_count > 0 {
             self.close_gap(links);
@@ -262,10 +264,10 @@ impl Matcher {
         let (link, pinned, mailbox) = (recv.link, recv.pinned, &mut self.mailboxes[recv.at as usize]);
         mailbox.recvs.shrink_past(link);
         mailbox.recv_count -= 1;
-        if let Some(index) = &mut mailbox.index {
+        if let Some(index) = self.indexes.of_mut(mailbox) {
             cold_path();
             index.remove_recv(&mut self.postings, key, recv.pattern);
-            mailbox.tidy();
+            self.indexes.tidy(mailbox);
         }
         bypass(&mut self.recvs, POSTED, link);
         if seldom(pinned) {
@@ -310,6 +312,6 @@ impl Matcher {
     #[cold]
     fn index(&mut self, rank: Rank) {
         let mailbox = &mut self.mailboxes[rank as usize];
-        mailbox.index = Some(Index::of(mailbox, &self.sends, &self.recvs, &mut self.postings));
+        self.indexes.give(mailbox, Index::of(mailbox, &self.sends, &self.recvs, &mut self.postings));
     }
 }

@@ -99,7 +99,7 @@ impl Matcher {
     #[inline(always)]
     pub(super) fn oldest_acceptor(&self, send: &Send, counts: impl Fn(Envelope) -> bool) -> Option<RecvKey> {
         let counts = |&key: &RecvKey| counts(self.recvs[key as usize].pattern);
-        match &self.mailboxes[send.to as usize].index {
+        match self.indexes.of(&self.mailboxes[send.to as usize]) {
             Some(index) => index.oldest_acceptor(send.envelope, &self.postings, counts),
             None => self.acceptors(send).find(counts),
         }
@@ -109,8 +109,8 @@ impl Matcher {
     #[inline(always)]
     pub(super) fn promote(&mut self, key: SendKey) {
         let send = &self.sends[key as usize];
-        let mailbox = &mut self.mailboxes[send.to as usize];
-        if let Some(index) = mailbox.index.as_mut().filter(|index| seldom(index.is_tracking())) {
+        let mailbox = &self.mailboxes[send.to as usize];
+        if let Some(index) = self.indexes.of_mut(mailbox).filter(|index| seldom(index.is_tracking())) {
             index.promote(key, send, self.rules);
         }
         if send.arrival != 0 && !mailbox.recvs.is_empty() {
@@ -182,12 +182,11 @@ impl Matcher {
         }
         let shape = wanted.shape();
         let only_the_oldest = shape == EXACT && rules.next_id || shape == ANY_TAG && rules.oldest_for_any_tag;
-        let mailbox = &mut self.mailboxes[recv.at as usize];
-        if let Some(index) = mailbox.index.as_mut().filter(|_| !only_the_oldest) {
+        let mailbox = &self.mailboxes[recv.at as usize];
+        if let Some(index) = self.indexes.of_mut(mailbox).filter(|_| !only_the_oldest) {
             index.track(shape, &self.sends, mailbox.sends.oldest, self.rules);
         }
 
-        let mailbox = &self.mailboxes[recv.at as usize];
         let mut kept_away = Vec::new();
         let mut can_have = |&candidate: &SendKey| {
             let send = &self.sends[candidate as usize];
@@ -199,7 +198,7 @@ impl Matcher {
             }
             fits
         };
-        let found = match &mailbox.index {
+        let found = match self.indexes.of(mailbox) {
             Some(index) if only_the_oldest => index.oldest_send(wanted).filter(&mut can_have),
             Some(index) => index.ready_for(wanted).find(&mut can_have),
             None => {

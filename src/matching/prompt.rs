@@ -34,7 +34,7 @@ impl Matcher {
             return None;
         }
         let channel = envelope.widened(ANY_TAG);
-        let (key, has_company) = match &mailbox.index {
+        let (key, has_company) = match self.indexes.of(mailbox) {
             Some(index) => {
                 cold_path();
                 (index.oldest_acceptor(envelope, &self.postings, |_| true)?, index.oldest_send(channel).is_some())
@@ -71,7 +71,7 @@ impl Matcher {
         if seldom(pattern.shape() != EXACT || !self.rules.next_id) || seldom(self.has_offers()) {
             return Prospect::Unclear;
         }
-        let oldest = match &mailbox.index {
+        let oldest = match self.indexes.of(mailbox) {
             Some(index) => {
                 cold_path();
                 index.oldest_send(pattern)

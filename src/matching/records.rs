@@ -2,7 +2,7 @@
 
 use super::Envelope;
 use super::chain::{Ends, Link, Linked};
-use super::index::Index;
+use super::index::IndexId;
 use crate::base::ids::Rank;
 
 // The lists that a send is in.
@@ -38,6 +38,7 @@ pub(super) struct Recv {
 }
 
 #[derive(Default)]
+#[repr(align(32))]
 pub(super) struct Mailbox {
     pub(super) sends: Ends,
     pub(super) recvs: Ends,
@@ -45,10 +46,10 @@ pub(super) struct Mailbox {
     pub(super) recv_count: u32,
     /// Messages that arrived ahead of their channel and that nothing has refused yet.
     pub(super) overtakers: u32,
-    pub(super) index: Option<Box<Index>>,
+    pub(super) index: Option<IndexId>,
 }
 
-const _: () = assert!(size_of::<Send>() == 64 && size_of::<Recv>() == 32 && size_of::<Mailbox>() <= 40);
+const _: () = assert!(size_of::<Send>() == 64 && size_of::<Recv>() == 32 && size_of::<Mailbox>() == 32);
 
 impl Linked for Send {
     #[inline(always)]
@@ -71,14 +72,5 @@ impl Linked for Recv {
     #[inline(always)]
     fn link_mut(&mut self, _: usize) -> &mut Link {
         &mut self.link
-    }
-}
-
-impl Mailbox {
-    /// Drops the index once there is nothing left in it.
-    pub(super) fn tidy(&mut self) {
-        if self.send_count + self.recv_count == 0 {
-            self.index = None;
-        }
     }
 }

@@ -59,7 +59,7 @@ impl Matcher {
             let behind = self.front(LANE, key);
             let reason = Reason::Id { found: send.id, expected: self.sends[behind as usize].id };
             self.refuse(Refusal { send: key, behind, reason });
-        } else if let Some(index) = &mut self.mailboxes[send.to as usize].index {
+        } else if let Some(index) = self.indexes.of_mut(&self.mailboxes[send.to as usize]) {
             index.note_overtaker(key, send);
         }
     }
@@ -83,7 +83,7 @@ impl Matcher {
     /// The oldest message of the lane or channel of `key`.
     fn front(&self, chain: usize, key: SendKey) -> SendKey {
         let send = &self.sends[key as usize];
-        let found = match &self.mailboxes[send.to as usize].index {
+        let found = match self.indexes.of(&self.mailboxes[send.to as usize]) {
             Some(index) if chain == LANE => index.oldest_send(send.envelope),
             Some(index) => index.oldest_send(super::Envelope { tag: ANY, ..send.envelope }),
             None => backwards(&self.sends, chain, key).last().map(|(oldest, _)| oldest),
@@ -106,8 +106,8 @@ impl Matcher {
     pub(super) fn refuse_overtakers(&mut self, by: RecvKey) {
         if self.refuses_overtakers(by) {
             let recv = &self.recvs[by as usize];
-            let mailbox = &mut self.mailboxes[recv.at as usize];
-            let candidates = match &mut mailbox.index {
+            let mailbox = &self.mailboxes[recv.at as usize];
+            let candidates = match self.indexes.of_mut(mailbox) {
                 Some(index) => index.take_overtakers(recv.pattern),
                 None => onwards(&self.sends, SENDS, mailbox.sends.oldest).map(|(key, _)| key).collect(),
             };

@@ -222,6 +222,31 @@ fn counters_are_gone_once_traffic_has_drained() {
 }
 
 #[test]
+fn mailboxes_that_fill_and_drain_in_turn_keep_their_own_indexes() {
+    const RANKS: u32 = 4;
+    const DEPTH: u32 = 2 * LONGEST_SCAN;
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let (mut matcher, mut is_full) = (Matcher::new(RANKS, Rules::MPI, 1), [false; RANKS as usize]);
+    for _ in 0..100 {
+        let rank = rng.random_range(0..RANKS);
+        is_full[rank as usize] ^= true;
+        for (key, tag) in (rank * DEPTH..).zip(0..DEPTH) {
+            if is_full[rank as usize] {
+                matcher.send(key, rank, envelope(WORLD, 0, tag));
+                matcher.arrive(key);
+            } else {
+                matcher.post(0, rank, envelope(WORLD, 0, tag), None, false);
+                assert_eq!(matcher.next_pair(), Some(Pair { send: key, recv: 0 }));
+                matcher.commit(Pair { send: key, recv: 0 });
+            }
+        }
+        let ids = || matcher.mailboxes.iter().map(|mailbox| mailbox.index);
+        assert!(ids().map(|id| id.is_some()).eq(is_full));
+        assert!(ids().flatten().all(|id| id.get() <= RANKS), "places are used again");
+    }
+}
+
+#[test]
 fn a_restart_retires_the_channels_at_both_ends_and_ids_start_again() {
     let mut matcher = Matcher::new(3, Rules::MPI, 1);
     for (key, (from, to)) in (0..).zip([(0, 1), (1, 0), (1, 2)]) {
