@@ -72,14 +72,17 @@ const DEALT: usize = 255;
 const DIGIT: u32 = 6;
 const BUCKETS: usize = 1 << DIGIT;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT) as usize;
-/// Every bucket in turn can hold all events, so only allocations of up to this many are worth keeping.
-const KEPT: usize = 1 << 10;
+/// Every bucket in turn can hold all events. So a large one is kept in pages of this many, which pass from
+/// bucket to bucket while they are still in the cache.
+const PAGE: usize = 1 << 9;
 
 /// Until it has held this many events at once, the queue is only a sorted list.
 const FEW: usize = 16;
 
 struct Bucket<C: Clock, E> {
+    /// Its last page, and those before.
     entries: Vec<Entry<C, E>>,
+    full_pages: Vec<Vec<Entry<C, E>>>,
     earliest: u64,
 }
 
@@ -94,6 +97,7 @@ pub(super) struct EventQueue<C: Clock, E> {
     cut_in: BinaryHeap<Entry<C, E>>,
     /// By the place of the digit, and then its value.
     buckets: Box<[Bucket<C, E>; LEVELS * BUCKETS]>,
+    spare_pages: Vec<Vec<Entry<C, E>>>,
     /// A bit for each level that has events, and for each of its buckets that has.
     levels: u32,
     occupied: [u64; LEVELS],
@@ -108,7 +112,12 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
             sorted: Vec::with_capacity(room.max(8 * FEW)),
             taken: 0,
             cut_in: BinaryHeap::new(),
-            buckets: Box::new(std::array::from_fn(|_| Bucket { entries: Vec::new(), earliest: u64::MAX })),
+            buckets: Box::new(std::array::from_fn(|_| Bucket {
+                entries: Vec::new(),
+                full_pages: Vec::new(),
+                earliest: u64::MAX,
+            })),
+            spare_pages: Vec::new(),
             levels: 0,
             occupied: [0; LEVELS],
             tickets: 0,
@@ -169,11 +178,22 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
         let bits = entry.bits();
         let level = ((bits ^ self.horizon) | 1).ilog2() / DIGIT;
         let digit = (bits >> (level * DIGIT)) as usize % BUCKETS;
-        let bucket = &mut self.buckets[level as usize * BUCKETS + digit];
+        let place = level as usize * BUCKETS + digit;
+        if seldom(self.buckets[place].entries.len() == PAGE) {
+            self.turn_page(place);
+        }
+        let bucket = &mut self.buckets[place];
         bucket.earliest = bucket.earliest.min(bits);
         bucket.entries.push(entry);
         self.occupied[level as usize] |= 1 << digit;
         self.levels |= 1 << level;
+    }
+
+    #[cold]
+    fn turn_page(&mut self, place: usize) {
+        let next = self.spare_pages.pop().unwrap_or_else(|| Vec::with_capacity(PAGE));
+        let bucket = &mut self.buckets[place];
+        bucket.full_pages.push(std::mem::replace(&mut bucket.entries, next));
     }
 
     /// The place of the bucket with the earliest events.
@@ -202,7 +222,7 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
         }
         if seldom(first.is_none()) {
             let lowest = self.lowest()?;
-            if self.buckets[lowest].entries.len() == 1 {
+            if self.buckets[lowest].entries.len() == 1 && self.buckets[lowest].full_pages.is_empty() {
                 return self.open(lowest).pop();
             }
             self.sort_more(1);
@@ -246,10 +266,10 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
         while self.sorted.len() < count
             && let Some(lowest) = self.lowest()
         {
-            let entries = &self.buckets[lowest].entries;
-            if entries.len() <= BATCH {
+            let Bucket { entries, full_pages, .. } = &self.buckets[lowest];
+            if full_pages.is_empty() && entries.len() <= BATCH {
                 entries.iter().for_each(|&entry| insert_in_order(&mut self.sorted, 0, entry));
-            } else if !deal(entries, lowest / BUCKETS, &mut self.sorted) {
+            } else if !full_pages.is_empty() || !deal(entries, lowest / BUCKETS, &mut self.sorted) {
                 self.split(lowest);
                 continue;
             }
@@ -260,15 +280,20 @@ impl<C: Clock, E: Copy> EventQueue<C, E> {
 
     /// Sorts the first instant of a large bucket, and files the rest in lower ones.
     fn split(&mut self, lowest: usize) {
-        let mut entries = std::mem::take(self.open(lowest));
-        let (horizon, before) = (self.horizon, self.sorted.len());
-        for &entry in &entries {
-            if entry.bits() == horizon { self.sorted.push(entry) } else { self.file(entry) }
+        let (mut last, before) = (std::mem::take(self.open(lowest)), self.sorted.len());
+        for mut page in std::mem::take(&mut self.buckets[lowest].full_pages) {
+            self.refile(&mut page);
+            self.spare_pages.push(page);
         }
+        self.refile(&mut last);
+        self.buckets[lowest].entries = last;
         self.sorted[before..].sort_by_key(|entry| entry.ticket);
-        if entries.capacity() <= KEPT {
-            entries.clear();
-            self.buckets[lowest].entries = entries;
+    }
+
+    fn refile(&mut self, page: &mut Vec<Entry<C, E>>) {
+        let horizon = self.horizon;
+        for entry in page.drain(..) {
+            if entry.bits() == horizon { self.sorted.push(entry) } else { self.file(entry) }
         }
     }
 }
@@ -365,7 +390,7 @@ mod tests {
     fn sorts_a_bucket_of_any_size_however_close_its_times() {
         let mut rng = ChaCha8Rng::seed_from_u64(2);
         for spread in 0..58 {
-            for events in [BATCH, BATCH + 1, 100, DEALT, DEALT + 1] {
+            for events in [BATCH, BATCH + 1, 100, DEALT, DEALT + 1, PAGE, PAGE + 1, 2 * PAGE + BATCH] {
                 let (mut queue, mut plain) = (EventQueue::<Plain, ()>::new(0), BTreeSet::new());
                 for count in 0..events as u64 {
                     let bits = 1e6_f64.to_bits() + rng.random_range(0..1 << spread);
