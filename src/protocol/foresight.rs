@@ -13,6 +13,10 @@ impl<P: Policy> Core<'_, P> {
     #[inline(always)]
     pub(crate) fn foresee_rank(&self, rank: Rank) {
         prefetch(self.ranks.get(rank as usize));
+    }
+
+    #[inline(always)]
+    pub(crate) fn foresee_mailbox(&self, rank: Rank) {
         self.matcher.foresee_mailbox(rank);
     }
 

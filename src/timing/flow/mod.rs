@@ -193,7 +193,10 @@ impl<'n, C: Clock, const CALM: bool> Flow<'n, C, CALM> {
                 run.core.foresee_message(id);
                 self.links.foresee(id);
             }
-            Some(Event::Resume(task)) => run.core.foresee_rank(task.rank),
+            Some(Event::Resume(task)) => {
+                run.core.foresee_rank(task.rank);
+                run.core.foresee_mailbox(task.rank);
+            }
             _ => {}
         }
         match upcoming.first().map(|entry| entry.event) {

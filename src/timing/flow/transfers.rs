@@ -259,6 +259,7 @@ impl<C: Clock, const CALM: bool> Flow<'_, C, CALM> {
             return run.reach_shared(run.now, 0.0, time, term);
         };
         run.core.foresee_rank(message.to);
+        run.core.foresee_mailbox(message.to);
         let flight = &mut self.links.flights[id.index() as usize];
         let Flight { volume, is_eager: eager, has_control, .. } = *flight;
         let is_done = !eager || std::mem::replace(&mut flight.half_done, true);

@@ -96,15 +96,20 @@ impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UN
         if LINK == 0 {
             stations.foresee(station);
             core.foresee_rank(station);
+            if !matches!(event.job.unpack(), Job::Node(_, Verb::Send)) {
+                core.foresee_mailbox(station);
+            }
         }
         match (LINK, event.job.unpack()) {
             (0, Job::Message { id, .. } | Job::Send(id)) => {
                 core.foresee_message(id);
-                prefetch(self.flights.get(id.index() as usize));
-                prefetch(run.ends.get(station as usize));
+                if UNITS {
+                    prefetch(self.flights.get(id.index() as usize));
+                    prefetch(run.ends.get(station as usize));
+                }
             }
             (0, Job::Node(task, Verb::Calc)) => prefetch(run.computed.get(task.rank as usize)),
-            (0, Job::Node(_, Verb::Send)) => prefetch(run.ends.get(station as usize)),
+            (0, Job::Node(_, Verb::Send)) if UNITS => prefetch(run.ends.get(station as usize)),
             (0, Job::Recv(id)) => core.foresee_request(id),
             (1, Job::Node(task, ..)) => core.foresee_node(task),
             (1, Job::Message { id, .. }) => {

@@ -122,7 +122,9 @@ impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UN
         let eager = forced.unwrap_or(message.bytes <= self.parameters.eager_limit);
         run.count(message.envelope.context, eager);
         let buffered = run.core.post_send(id, eager);
-        *place(&mut self.flights, id.index()) = Flight { units, eager, buffered };
+        if UNITS {
+            *place(&mut self.flights, id.index()) = Flight { units, eager, buffered };
+        }
         if buffered {
             self.hold_successors(run, task, cpu);
         }
@@ -166,8 +168,11 @@ impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UN
     /// A match completes both ends at once: there is no handshake, and a late receive is free.
     #[inline(always)]
     pub(super) fn matched(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, posting: Option<Units>) {
-        let Flight { units, buffered, .. } = self.flights[id.index() as usize];
         let message = run.core.live_message(id);
+        let Flight { units, buffered, .. } = match UNITS {
+            true => self.flights[id.index() as usize],
+            false => Flight { buffered: message.send.is_none(), ..Flight::default() },
+        };
         let (sender, to, recv) = (message.owner(), message.to, message.recv);
         if !buffered {
             // LogGOPSim raises the clocks that bear the numbers of whichever job makes the match.

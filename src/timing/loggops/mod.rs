@@ -30,13 +30,13 @@ use crate::platform::LogGops;
 use crate::protocol::{Step, Task};
 use crate::trace::{Trace, Units, Work};
 
-/// Without `UNITS`, no operation may name a CPU or NIC.
+/// Without `UNITS`, the run is calm and no operation names a CPU or NIC.
 pub(super) struct LogGopsModel<'m, C: Clock, const CALM: bool, const UNITS: bool> {
     parameters: &'m LogGops,
     queue: EventQueue<C, Queued>,
     stations: Stations<C::Time, Packed, UNITS>,
     latecomers: Latecomers<Packed>,
-    /// By message.
+    /// By message, in a run with `UNITS`. Any other has no use for it.
     flights: Vec<Flight>,
     computations: Slab<Computation>,
     interventions: Slab<Intervention>,
@@ -67,7 +67,7 @@ impl<'m, C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'m, C, CALM
             queue: EventQueue::new(room),
             stations: Stations::new(trace.ranks(), room),
             latecomers: Latecomers::default(),
-            flights: Vec::with_capacity(room),
+            flights: Vec::with_capacity(if UNITS { room } else { 0 }),
             computations: Slab::default(),
             interventions: Slab::default(),
             released: Released::default(),
@@ -111,8 +111,9 @@ impl<'m, C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'m, C, CALM
     }
 
     #[inline(always)]
-    fn note_end(&self, run: &mut Run<'_, '_, C, CALM>, rank: Rank) {
-        let end = &mut run.ends[rank as usize];
+    fn note_end(&mut self, run: &mut Run<'_, '_, C, CALM>, rank: Rank) {
+        // The CPU's clock is in the cache, and `conclude` reads it. Nothing can tell that it rose to the present.
+        let end = if UNITS { &mut run.ends[rank as usize] } else { self.stations.clock(rank, Need::Nothing) };
         *end = run.clock.later(*end, run.now);
     }
 
