@@ -28,7 +28,7 @@ pub(crate) struct Block {
 }
 
 impl Block {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, op: Op, line: u32) {
         if self.lines.is_empty() || self.line(self.ops.len()) != line {
             self.spell_out_lines();

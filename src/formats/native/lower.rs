@@ -42,26 +42,26 @@ impl<'n> Lowering<'_, 'n> {
             let message = format!("there is no rank {rank}: the header gives {}", counted(ranks, "rank"));
             return refuse("rank", message, format!("use a rank from 0 to {}, or raise `ranks`", ranks - 1));
         }
-        let op = self.op()?;
-        if let Some(field) = self.line.leftover() {
-            return self.surplus(field);
-        }
-        self.block.push(op, number);
-        Ok(())
+        self.add(number)?;
+        self.line.leftover().map_or(Ok(()), |field| self.surplus(field))
     }
 
+    /// Sends and receives, which are most lines, go straight into the block. The others meet in one place on the
+    /// stack, where they are written in pieces and read whole, which stalls the processor.
     #[inline(always)]
-    fn op(&mut self) -> Checked<Op> {
-        Ok(match self.line.op.action() {
+    fn add(&mut self, number: u32) -> Checked<()> {
+        let op = match self.line.op.action() {
             Action::Send(form) => {
                 let (comm, mode) = (self.comm()?, self.line.mode.take().map_or(Mode::Standard, Mode::from));
                 let send = self.send(comm, mode, form)?;
-                self.in_form(send, form)
+                self.add_in_form(send, form, number);
+                return Ok(());
             }
             Action::Recv(form) => {
                 let (comm, tag, capacity) = (self.comm()?, self.line.tag.take(), self.line.bytes.take());
                 let recv = self.recv(comm, wanted_tag("tag", tag)?, capacity, form)?;
-                self.in_form(recv, form)
+                self.add_in_form(recv, form, number);
+                return Ok(());
             }
             Action::Sendrecv => self.sendrecv()?,
             Action::Probe { blocking, keeps } => self.probe(blocking, keeps)?,
@@ -104,7 +104,9 @@ impl<'n> Lowering<'_, 'n> {
             Action::Sleep => Op::Work(Work::Sleep(self.duration()?.map_or_else(|| self.missing("seconds"), Ok)?)),
             Action::Restart => Op::Restart { downtime: self.duration()?.unwrap_or(0.0) },
             Action::Nothing => Op::Nothing,
-        })
+        };
+        self.block.push(op, number);
+        Ok(())
     }
 
     #[inline(always)]
@@ -128,10 +130,12 @@ impl<'n> Lowering<'_, 'n> {
     }
 
     #[inline(always)]
-    fn in_form(&mut self, op: Op, form: Form) -> Op {
-        match form {
-            Form::Persistent => Op::Persistent { part: Span::append(&mut self.block.parts, [op]).start },
-            Form::Blocking | Form::Immediate => op,
+    fn add_in_form(&mut self, op: Op, form: Form, number: u32) {
+        if form == Form::Persistent {
+            let part = Span::append(&mut self.block.parts, [op]).start;
+            self.block.push(Op::Persistent { part }, number);
+        } else {
+            self.block.push(op, number);
         }
     }
 

@@ -256,18 +256,18 @@ impl Gathered {
         for position in run.start..run.start + run.len {
             let line = piece.lines_before + piece.block.line(position as usize);
             let on_line = |fault: Box<Fault>| fault.on_line(line);
-            let op =
-                slots.resolve(piece.block.ops[position as usize], &piece.block, &mut self.block).map_err(on_line)?;
+            let place = self.block.ops.len();
+            self.block.push(piece.block.ops[position as usize], line);
+            slots.resolve_last(&piece.block, &mut self.block).map_err(on_line)?;
             if let Some((_, result)) = results.next_if(|&&(of, _)| of == position) {
                 let result = match result {
                     Recorded::Ended(handles) => {
-                        Recorded::Ended(slots.ended(handles, op, &self.block).map_err(on_line)?)
+                        Recorded::Ended(slots.ended(handles, self.block.ops[place], &self.block).map_err(on_line)?)
                     }
                     other => other.clone(),
                 };
-                self.results.push((OpId::new(run.rank, self.block.ops.len() as u32 - rank_start), result));
+                self.results.push((OpId::new(run.rank, place as u32 - rank_start), result));
             }
-            self.block.push(op, line);
         }
         Ok(())
     }

@@ -74,18 +74,19 @@ impl<'n> Slots<'n> {
         (self.dense_limit, self.doubted, self.used) = (2 * operations + 16, 0, 0);
     }
 
-    /// `op` of the block `from` with slots for its handles, and with its side tables copied to `to`.
+    /// The last operation of `to` is a copy from the block `from`. Gives it slots for its handles, and copies its side
+    /// tables too. Changing it before it is copied would stall the processor.
     #[inline]
-    pub(super) fn resolve(&mut self, mut op: Op, from: &Block, to: &mut Block) -> Checked<Op> {
-        match &mut op {
+    pub(super) fn resolve_last(&mut self, from: &Block, to: &mut Block) -> Checked<()> {
+        match to.ops.last_mut().expect("it has just been added") {
             Op::Nothing | Op::Work(_) => {}
             Op::Send { slot, .. } | Op::Recv { slot, .. } | Op::Access { slot, .. } => *slot = self.open(*slot)?,
             Op::Sendrecv { first } => {
                 *first = Span::append(&mut to.parts, *from.halves(*first)).start;
             }
-            Op::Persistent { part } => *part = self.persist(from.parts[*part as usize], to)?,
+            Op::Persistent { part } => *part = self.persist(from.parts[*part as usize], &mut to.parts)?,
             Op::Start { parts } => {
-                *parts = self.map(*parts, from, to, |slots, handle| slots.start(handle).map(Some))?
+                *parts = self.map(*parts, &from.lists, &mut to.lists, |slots, handle| slots.start(handle).map(Some))?
             }
             Op::Probe { message: BLOCKING, .. } => {}
             Op::Probe { message, blocking, .. } => *message = self.keep(*message, *blocking)?,
@@ -97,7 +98,8 @@ impl<'n> Slots<'n> {
                 let ends_all = *blocking && *until == Until::All;
                 match requests {
                     Requests::Listed(list) => {
-                        *list = self.map(*list, from, to, |slots, handle| slots.wait(handle, ends_all))?;
+                        *list =
+                            self.map(*list, &from.lists, &mut to.lists, |slots, handle| slots.wait(handle, ends_all))?;
                     }
                     _ if ends_all => self.end_all(),
                     _ => self.doubt_all(),
@@ -113,13 +115,15 @@ impl<'n> Slots<'n> {
                     *extra = Span::append(&mut to.extras, [copy]).start;
                 }
             }
-            Op::Epoch { targets, .. } => *targets = self.map(*targets, from, to, |_, rank| Ok(Some(rank)))?,
+            Op::Epoch { targets, .. } => {
+                *targets = self.map(*targets, &from.lists, &mut to.lists, |_, rank| Ok(Some(rank)))?
+            }
             Op::Restart { .. } => {
                 self.end_all();
                 self.messages = FxHashMap::default();
             }
         }
-        Ok(op)
+        Ok(())
     }
 
     /// The slots of the requests that `wait`, already resolved into `to`, ended in the recorded run.
@@ -140,15 +144,15 @@ impl<'n> Slots<'n> {
     fn map(
         &mut self,
         list: Span,
-        from: &Block,
-        to: &mut Block,
+        from: &[u32],
+        to: &mut Vec<u32>,
         each: impl Fn(&mut Self, Handle) -> Checked<Option<u32>>,
     ) -> Checked<Span> {
-        let start = to.lists.len() as u32;
-        for &handle in &from.lists[list.range()] {
-            to.lists.extend(each(self, handle)?);
+        let start = to.len() as u32;
+        for &handle in &from[list.range()] {
+            to.extend(each(self, handle)?);
         }
-        Ok(Span { start, len: to.lists.len() as u32 - start })
+        Ok(Span { start, len: to.len() as u32 - start })
     }
 
     #[inline]
@@ -188,12 +192,12 @@ impl<'n> Slots<'n> {
         Ok(slot)
     }
 
-    fn persist(&mut self, mut op: Op, to: &mut Block) -> Checked<u32> {
-        let part = to.parts.len() as u32;
+    fn persist(&mut self, mut op: Op, parts: &mut Vec<Op>) -> Checked<u32> {
+        let part = parts.len() as u32;
         if let Op::Send { slot, .. } | Op::Recv { slot, .. } = &mut op {
             *slot = self.claim(*slot, State::Ended, Some(part))?;
         }
-        to.parts.push(op);
+        parts.push(op);
         Ok(part)
     }
 
