@@ -8,6 +8,7 @@ mod load;
 pub(crate) mod machine;
 pub(crate) mod native;
 pub(crate) mod otf2;
+mod repeats;
 mod save;
 pub(crate) mod simgrid;
 pub(crate) mod table;

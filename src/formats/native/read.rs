@@ -17,7 +17,8 @@ use super::slots::Slots;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{OpId, Rank};
 use crate::base::units::counted;
-use crate::trace::{Block, Extent, Format, Job, Recorded, Recording, Trace};
+use crate::formats::repeats::Repeats;
+use crate::trace::{Block, Extent, Format, Job, Op, Recorded, Recording, Trace};
 
 /// The work of one task in each pass. They are fixed, so that no result depends on the thread count.
 const PIECE_BYTES: usize = 1 << 19;
@@ -156,21 +157,36 @@ fn parse_lines<'t>(
     runs: &mut Vec<Run>,
     lines: &mut u32,
 ) -> Checked<()> {
-    let mut at = 0;
+    let (mut at, mut repeats) = (0, Repeats::<&[u8], (Rank, Op)>::default());
     while at < text.len() {
         *lines += 1;
-        if let Some(next) = scan(text, at, &mut lowering.line, &mut lowering.spare) {
-            at = next;
+        let (rest, start) = (&text.as_bytes()[at..], lowering.block.ops.len() as u32);
+        let pass = |line: &&[u8]| rest.starts_with(line).then(|| at += line.len()).is_some();
+        let rank = if let Some(&(rank, op)) = repeats.take(pass) {
+            lowering.block.push(op, *lines);
+            rank
         } else {
-            let line = text[at..].split_inclusive('\n').next().unwrap_or_default();
-            at += line.len();
-            if json::is_blank(line) {
-                continue;
+            let (from, results) = (at, lowering.results.len());
+            if let Some(next) = scan(text, at, &mut lowering.line, &mut lowering.spare) {
+                at = next;
+            } else {
+                let line = text[at..].split_inclusive('\n').next().unwrap_or_default();
+                at += line.len();
+                if json::is_blank(line) {
+                    continue;
+                }
+                lowering.line = addressed::parse(line, lowering.names)?;
             }
-            lowering.line = addressed::parse(line, lowering.names)?;
-        }
-        let (rank, start) = (lowering.line.rank, lowering.block.ops.len() as u32);
-        lowering.lower(*lines)?;
+            let (line, rank) = (&rest[..at - from], lowering.line.rank);
+            lowering.lower(*lines)?;
+            // Only these have nothing in the side tables.
+            if let Some(op @ (Op::Send { .. } | Op::Recv { .. })) = lowering.block.ops.last()
+                && lowering.results.len() == results
+            {
+                repeats.note(line, || Some((line, (rank, *op))));
+            }
+            rank
+        };
         match runs.last_mut() {
             Some(run) if run.rank == rank => run.len += 1,
             _ => runs.push(Run { rank, piece: 0, start, len: 1 }),

@@ -14,7 +14,6 @@ mod messages;
 mod parse;
 mod reconcile;
 mod remarks;
-mod repeats;
 mod requests;
 mod usual;
 mod write;

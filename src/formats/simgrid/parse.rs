@@ -9,7 +9,6 @@ use super::collectives::Shortened;
 use super::dialect::{Dialect, Evidence};
 use super::fields::Fields;
 use super::remarks::{Remark, Remarks};
-use super::repeats::Repeats;
 use super::requests::OpenRequests;
 use super::{datatypes, usual};
 use crate::base::error::{Error, Result};
@@ -17,6 +16,8 @@ use crate::base::ids::Rank;
 use crate::base::limits::{MAX_MESSAGE_BYTES, MAX_QUANTITY, MAX_RANKS};
 use crate::base::units::{NS_PER_SECOND, counted};
 use crate::formats::ReadOptions;
+use crate::formats::repeats::Repeats;
+use crate::formats::window::Phrase;
 use crate::trace::{Block, Op, Requests, Span, Until, Work};
 
 /// What one file holds.
@@ -54,7 +55,9 @@ pub(super) struct Parser<'t> {
     /// The rank whose line is being read, and its requests.
     pub(super) rank: Rank,
     pub(super) requests: OpenRequests,
-    pub(super) repeats: Repeats,
+    /// By what follows the rank. That always means the same: a file whose default datatype changes is read again
+    /// or refused.
+    pub(super) repeats: Repeats<Phrase, Op>,
     /// Each stretch of one rank's lines: its place among `out.members`, and its first operation.
     runs: Vec<(u32, u32)>,
     members: FxHashMap<Rank, u32>,

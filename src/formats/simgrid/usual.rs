@@ -22,7 +22,7 @@ impl Parser<'_> {
         while let Some(mut line) = Window::on(rest)
             && line.take(rank)
         {
-            if let Some(&op) = self.repeats.take(&mut line) {
+            if let Some(&op) = self.repeats.take(|text| line.take_rest(text)) {
                 ops.push(op);
             } else if let Some(op) = self.usual(&mut line) {
                 ops.push(op);
@@ -83,7 +83,7 @@ impl Parser<'_> {
         } else {
             Op::Recv { polled: false, comm: WORLD, from: peer, tag, slot, capacity: bytes }
         };
-        self.repeats.note(line, start, (sending, peer, tag, bytes), op);
+        self.repeats.note((sending, peer, tag, bytes), || Some((line.phrase_from(start)?, op)));
         Some(op)
     }
 

@@ -1,19 +1,13 @@
 //! Guesses a file's next send or receive from those before it. Programs loop, and to compare a line is much quicker
-//! than to read it.
-//!
-//! The same text always means the same: a file whose default datatype changes is read again or refused.
+//! than to read it. The same text must always have the same meaning.
 
 use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
 
-use crate::formats::window::{Phrase, Window};
-use crate::trace::Op;
-
-struct Line {
-    /// What follows its rank.
-    text: Phrase,
-    op: Op,
+struct Line<Text, Meaning> {
+    text: Text,
+    meaning: Meaning,
     /// The place of the one that last came after it.
     next: u8,
 }
@@ -31,53 +25,53 @@ const SIGHTINGS: usize = 512;
 const NOWHERE: u8 = u8::MAX;
 
 /// Any place here may be out of date, since a guess is taken only if the text agrees.
-pub(super) struct Repeats {
+pub(super) struct Repeats<Text, Meaning> {
     /// Those that have come more than once.
-    lines: Vec<Line>,
+    lines: Vec<Line<Text, Meaning>>,
     sightings: Box<[Sighting; SIGHTINGS]>,
     latest: u8,
     guess: u8,
 }
 
-impl Default for Repeats {
+impl<Text, Meaning> Default for Repeats<Text, Meaning> {
     fn default() -> Self {
         Self { lines: Vec::new(), sightings: Box::new([Sighting::default(); _]), latest: 0, guess: 0 }
     }
 }
 
-impl Repeats {
-    /// Takes the rest of the line, if it is the one that is expected.
+impl<Text, Meaning: PartialEq> Repeats<Text, Meaning> {
+    /// The meaning of the text that is expected, if the reader `finds` that next.
     #[inline(always)]
-    pub(super) fn take(&mut self, line: &mut Window<'_>) -> Option<&Op> {
-        let known = self.lines.get(usize::from(self.guess)).filter(|known| line.take_rest(&known.text))?;
+    pub(super) fn take(&mut self, finds: impl FnOnce(&Text) -> bool) -> Option<&Meaning> {
+        let known = self.lines.get(usize::from(self.guess)).filter(|known| finds(&known.text))?;
         (self.latest, self.guess) = (self.guess, known.next);
-        Some(&known.op)
+        Some(&known.meaning)
     }
 
-    /// Notes a line that was not expected, from `start` to the end at which `line` is. Few others have its `key`.
+    /// Notes a line that was not expected. Few others have its `key`, and only one that comes again is asked for.
     #[inline(always)]
-    pub(super) fn note(&mut self, line: &Window<'_>, start: usize, key: impl Hash, op: Op) {
+    pub(super) fn note(&mut self, key: impl Hash, line: impl FnOnce() -> Option<(Text, Meaning)>) {
         let hash = FxBuildHasher.hash_one(key);
         let (sighting, mark) = ((hash >> u8::BITS) as usize % SIGHTINGS, hash as u8);
         self.guess = NOWHERE;
         if std::mem::replace(&mut self.sightings[sighting].mark, mark) == mark
-            && let Some(text) = line.phrase_from(start)
+            && let Some((text, meaning)) = line()
         {
-            self.remember(sighting, text, op);
+            self.remember(sighting, text, meaning);
         }
     }
 
     #[inline(never)]
-    fn remember(&mut self, sighting: usize, text: Phrase, op: Op) {
+    fn remember(&mut self, sighting: usize, text: Text, meaning: Meaning) {
         /// Enough for most loops.
         const USUAL_LINES: usize = 16;
         let place = &mut self.sightings[sighting].place;
-        if self.lines.get(usize::from(*place)).is_none_or(|known| known.op != op) {
+        if self.lines.get(usize::from(*place)).is_none_or(|known| known.meaning != meaning) {
             if self.lines.len().is_multiple_of(NOWHERE.into()) {
                 self.lines = Vec::with_capacity(USUAL_LINES);
             }
             *place = self.lines.len() as u8;
-            self.lines.push(Line { text, op, next: *place + 1 });
+            self.lines.push(Line { text, meaning, next: *place + 1 });
         }
         if let Some(before) = self.lines.get_mut(usize::from(self.latest)) {
             before.next = *place;
