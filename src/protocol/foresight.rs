@@ -74,6 +74,15 @@ impl<P: Policy> Core<'_, P> {
         }
     }
 
+    /// Likewise for a message.
+    #[inline(always)]
+    pub(crate) fn foresee_new_message(&self) {
+        if let Some(key) = self.messages.later_vacancy() {
+            self.messages.prefetch(key);
+            self.matcher.foresee_send(key);
+        }
+    }
+
     /// After a message and its receiver: what its delivery needs. Gives its sender, if that waits for it.
     #[inline(always)]
     pub(crate) fn foresee_delivery(&self, id: MessageId) -> Option<Rank> {

@@ -111,12 +111,18 @@ impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UN
             (0, Job::Node(task, Verb::Calc)) => prefetch(run.computed.get(task.rank as usize)),
             (0, Job::Node(_, Verb::Send)) if UNITS => prefetch(run.ends.get(station as usize)),
             (0, Job::Recv(id)) => core.foresee_request(id),
-            (1, Job::Node(task, ..)) => core.foresee_node(task),
+            (1, Job::Node(task, verb)) => {
+                core.foresee_node(task);
+                if verb == Verb::Send {
+                    stations.foresee_line(station, Need::Transmit);
+                }
+            }
             (1, Job::Message { id, .. }) => {
                 stations.foresee_line(station, Need::Receive);
                 core.foresee_delivery(id).into_iter().for_each(|sender| stations.foresee(sender));
             }
             (2, Job::Node(task, Verb::Send)) => {
+                stations.foresee_leader(station, Need::Transmit);
                 core.foresee_destination(task, 0)
                     .filter(|_| !self.foresight.is_far())
                     .inspect(|&to| stations.foresee(to));

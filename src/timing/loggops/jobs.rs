@@ -94,6 +94,7 @@ impl<C: Clock, const CALM: bool, const UNITS: bool> LogGopsModel<'_, C, CALM, UN
     /// Gives the sender, unless a restart has dropped the message.
     #[inline(always)]
     fn send(&mut self, run: &mut Run<'_, '_, C, CALM>, id: MessageId, station: StationId) -> Option<Task> {
+        run.core.foresee_new_message();
         let message = *run.core.message(id)?;
         let (name, task) = (message.name, message.owner());
         let mut costs = Costs::new(self.parameters, run.clock, run.now, name, message.bytes);

@@ -172,4 +172,11 @@ impl<T: Copy + Default + Send, J: Copy, const UNITS: bool> Stations<T, J, UNITS>
     pub(super) fn foresee_line(&self, id: StationId, need: Need) {
         prefetch(self.waiting.get(self.all[id as usize].lines[need as usize].last as usize));
     }
+
+    /// After that: the next leader.
+    #[inline(always)]
+    pub(super) fn foresee_leader(&self, id: StationId, need: Need) {
+        let last = self.waiting.get(self.all[id as usize].lines[need as usize].last as usize);
+        prefetch(last.and_then(|last| self.waiting.get(last.next as usize)));
+    }
 }
