@@ -67,7 +67,7 @@ impl<P: Policy> Core<'_, P> {
 
     /// The places that a request will soon take, since those that have long been vacant have left the cache.
     #[inline(always)]
-    pub(super) fn foresee_vacancy(&self) {
+    pub(super) fn foresee_new_request(&self) {
         if let Some(key) = self.requests.later_vacancy() {
             self.requests.prefetch(key);
             self.matcher.foresee_recv(key);

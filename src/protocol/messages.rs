@@ -37,7 +37,7 @@ impl<P: Policy> Core<'_, P> {
 
     #[inline(always)]
     fn open_send(&mut self, message: MessageId, owner: Task, name: OpId, pattern: Envelope, slot: Slot) -> RequestId {
-        self.foresee_vacancy();
+        self.foresee_new_request();
         let request = Request { pattern, message: Some(message), ..Request::new(owner, name, Role::Send, slot) };
         let id = self.requests.insert(request);
         self.hand_over(id, owner, slot);
@@ -54,7 +54,7 @@ impl<P: Policy> Core<'_, P> {
         pattern: Envelope,
         capacity: u64,
     ) -> RequestId {
-        self.foresee_vacancy();
+        self.foresee_new_request();
         let id = self.requests.insert(Request { pattern, capacity, ..Request::new(owner, name, role, slot) });
         self.hand_over(id, owner, slot);
         id

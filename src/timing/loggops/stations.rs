@@ -170,13 +170,17 @@ impl<T: Copy + Default + Send, J: Copy, const UNITS: bool> Stations<T, J, UNITS>
     /// Fetches the end of one of its lines, which leads to the next leader.
     #[inline(always)]
     pub(super) fn foresee_line(&self, id: StationId, need: Need) {
-        prefetch(self.waiting.get(self.all[id as usize].lines[need as usize].last as usize));
+        prefetch(self.last_in_line(id, need));
     }
 
     /// After that: the next leader.
     #[inline(always)]
     pub(super) fn foresee_leader(&self, id: StationId, need: Need) {
-        let last = self.waiting.get(self.all[id as usize].lines[need as usize].last as usize);
-        prefetch(last.and_then(|last| self.waiting.get(last.next as usize)));
+        prefetch(self.last_in_line(id, need).and_then(|last| self.waiting.get(last.next as usize)));
+    }
+
+    #[inline(always)]
+    fn last_in_line(&self, id: StationId, need: Need) -> Option<&Waiting<J>> {
+        self.waiting.get(self.all[id as usize].lines[need as usize].last as usize)
     }
 }
