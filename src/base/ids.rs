@@ -65,6 +65,11 @@ id! {
 }
 
 id! {
+    /// A call site, as an index into its trace's list.
+    SiteId(u32)
+}
+
+id! {
     /// A communicator of a run. Those of the program's layout come first, and calls can make more.
     CommId(u32)
 }

@@ -24,3 +24,7 @@ pub(crate) const MAX_QUANTITY: f64 = 1e30;
 pub(crate) const MAX_BYTES_READ_WHOLE: u64 = 1 << 30;
 /// Entries in the lists of requests that are in memory together. A short line can name a long list again.
 pub(crate) const MAX_LIST_ENTRIES: usize = 1 << 28;
+/// Call sites in one trace.
+pub(crate) const MAX_SITES: usize = 1 << 20;
+/// Frames in the stack of one call site.
+pub(crate) const MAX_FRAMES: usize = 16;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::gathered::Gathered;
 use super::{Extra, Likeness, Op, Span};
-use crate::base::ids::{Rank, Slot};
+use crate::base::ids::{Rank, SiteId, Slot};
 
 /// The operations of one or more ranks, all from one file, with their side tables.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,8 @@ pub(crate) struct Block {
     /// The line of each operation in `file`, counted from 1; 0 where the format has no lines. Graphs hold their own.
     /// It may stop short: each further operation is on the line after the one before.
     pub(crate) lines: Vec<u32>,
+    /// Each operation's call site plus 1, or 0 for none. It may stop short: the further operations have none.
+    pub(crate) sites: Vec<u32>,
     /// The sends and receives of `Sendrecv` and `Persistent`.
     pub(crate) parts: Vec<Op>,
     /// Lists of slots, parts or ranks.
@@ -44,6 +46,20 @@ impl Block {
         let Some(last) = self.lines.len().checked_sub(1) else { return 0 };
         let known = position.min(last);
         self.lines[known] + (position - known) as u32
+    }
+
+    /// Gives the last operation its call site.
+    #[inline]
+    pub(crate) fn set_site(&mut self, site: Option<SiteId>) {
+        if let Some(site) = site {
+            self.sites.resize(self.ops.len() - 1, 0);
+            self.sites.push(site.get() + 1);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn site(&self, position: usize) -> Option<SiteId> {
+        self.sites.get(position)?.checked_sub(1).map(SiteId::new)
     }
 
     /// The line of the operation at `position`, which may be in a graph.

@@ -4,7 +4,7 @@ use std::io;
 
 use super::{Block, Op, Recorded, Trace, Until};
 use crate::base::error::{Error, Result};
-use crate::base::ids::{OpId, Rank};
+use crate::base::ids::{OpId, Rank, SiteId};
 
 /// One operation, with all that its trace knows of it.
 #[derive(Clone, Copy)]
@@ -15,6 +15,8 @@ pub(crate) struct Entry<'e> {
     pub(crate) block: &'e Block,
     /// 0 where the file has no lines.
     pub(crate) line: u32,
+    /// A computation has that of the call that follows it.
+    pub(crate) site: Option<SiteId>,
     pub(crate) result: Option<&'e Recorded>,
     /// The failed polls of the loop that it stands for.
     pub(crate) polls: Option<u64>,
@@ -23,7 +25,7 @@ pub(crate) struct Entry<'e> {
 impl<'e> Entry<'e> {
     /// An operation with no line and nothing recorded.
     pub(crate) fn bare(name: OpId, op: &'e Op, block: &'e Block) -> Self {
-        Self { name, op, block, line: 0, result: None, polls: None }
+        Self { name, op, block, line: 0, site: None, result: None, polls: None }
     }
 
     /// Whether its recorded result settles a choice that MPI leaves open: a wildcard's sender, or a `waitany`'s request.
@@ -50,7 +52,8 @@ impl Trace {
             let name = OpId::of(rank, index);
             let result = results.next_if(|(of, _)| **of == name).map(|(_, result)| result);
             let polls = polls.next_if(|(of, _)| **of == name).map(|(_, &polls)| polls);
-            visit(Entry { name, op, block, line: block.line_at(start + index), result, polls })?;
+            let (line, site) = (block.line_at(start + index), block.site((start + index) as usize));
+            visit(Entry { name, op, block, line, site, result, polls })?;
         }
         Ok(())
     }
@@ -81,6 +84,7 @@ impl Trace {
             op: &block.ops[position as usize],
             block,
             line: block.line_at(position),
+            site: block.site(position as usize),
             result,
             polls,
         }))

@@ -12,6 +12,7 @@ mod job;
 mod likeness;
 mod lists;
 mod recording;
+mod sites;
 pub(crate) mod store;
 
 use std::collections::BTreeSet;
@@ -30,6 +31,7 @@ pub(crate) use likeness::Likeness;
 pub(crate) use lists::LONG_LIST;
 pub(crate) use lists::{KEPT_LISTS, SharedLists, WrittenLists};
 pub(crate) use recording::{Omission, RankStop, Recorded, Recording};
+pub(crate) use sites::{CallStack, Frame, KnownSite};
 
 use crate::base::ids::{OpId, Rank};
 // What a trace is made of.
@@ -76,6 +78,8 @@ pub struct Trace {
     pub(crate) windows: Vec<Window>,
     /// Empty, unless this is a workload or names its ranks as tasks.
     pub(crate) jobs: Vec<Job>,
+    /// The call sites that its operations name.
+    pub(crate) sites: Vec<KnownSite>,
     pub(crate) about: Option<String>,
     pub(crate) recording: Recording,
     /// The sizes of collectives are estimates, or left out for some datatypes, so members' sizes cannot be compared.
@@ -99,6 +103,7 @@ impl Trace {
             comms,
             windows: Vec::new(),
             jobs: Vec::new(),
+            sites: Vec::new(),
             about: None,
             recording: Recording::default(),
             has_inexact_sizes: false,
@@ -204,11 +209,6 @@ impl Trace {
     /// The operation of this name, if there is one.
     pub(crate) fn op(&self, id: OpId) -> Option<&Op> {
         (id.rank < self.ranks()).then(|| self.ops(id.owner()).get(id.index as usize)).flatten()
-    }
-
-    /// The file and line of an operation, if there is one of this name.
-    pub(crate) fn place(&self, id: OpId) -> Option<Place<'_>> {
-        self.look_up(id, |entry| Place { file: &self.block(id.owner()).file, line: entry.line })
     }
 }
 

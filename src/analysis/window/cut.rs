@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::crossings::Crossings;
 use super::turns::{Counter, Turns};
-use crate::base::ids::{CommIndex, OpId, Rank, Slot, Tag, WindowId};
+use crate::base::ids::{CommIndex, OpId, Rank, SiteId, Slot, Tag, WindowId};
 use crate::trace::store::StoreWriter;
 use crate::trace::{Block, Entry, EpochKind, Op, Recorded, Requests, Span, Trace, Until, Work};
 
@@ -50,6 +50,7 @@ struct OpenEpoch {
     window: WindowId,
     targets: Vec<u32>,
     line: u32,
+    site: Option<SiteId>,
     is_written: bool,
 }
 
@@ -223,8 +224,8 @@ impl Cutter<'_, '_> {
     ) -> io::Result<()> {
         use EpochKind::{Complete, Lock, LockAll, Post, Start, Unlock, UnlockAll, Wait};
         if matches!(kind, Lock { .. } | LockAll | Post | Start) {
-            let (targets, line) = (targets.to_vec(), entry.line);
-            self.rank.epochs.push(OpenEpoch { kind, window, targets, line, is_written: is_inside });
+            let (targets, line, site) = (targets.to_vec(), entry.line, entry.site);
+            self.rank.epochs.push(OpenEpoch { kind, window, targets, line, site, is_written: is_inside });
         }
         let closes = |open: &OpenEpoch| match (open.kind, kind) {
             _ if open.window != window => false,
@@ -240,7 +241,7 @@ impl Cutter<'_, '_> {
             let mut block = Block::default();
             let targets = Span::append(&mut block.lists, open.targets.iter().copied());
             let op = Op::Epoch { kind: open.kind, window: open.window, targets };
-            self.writer.add(&Entry { line: open.line, ..Entry::bare(name, &op, &block) })?;
+            self.writer.add(&Entry { line: open.line, site: open.site, ..Entry::bare(name, &op, &block) })?;
             open.is_written = true;
         }
         Ok(())

@@ -162,6 +162,7 @@ fn empty_like(trace: &Trace) -> Trace {
         comms: trace.comms.clone(),
         windows: trace.windows.clone(),
         recording: Recording { ranks, nodes, hides_wildcards: *hides_wildcards, unmodelled, ..Recording::default() },
+        sites: trace.sites.clone(),
         has_inexact_sizes: trace.has_inexact_sizes,
         notes: trace.notes.clone(),
         ..Trace::new(trace.format, blocks, trace.extents.clone())

@@ -13,9 +13,9 @@ use super::json;
 use super::line_error::{Checked, LineError, refuse};
 use crate::base::error::Error;
 use crate::base::ids::{CommIndex, Rank};
-use crate::base::limits::{MAX_COMMS, MAX_QUANTITY, MAX_RANKS};
+use crate::base::limits::{MAX_COMMS, MAX_FRAMES, MAX_QUANTITY, MAX_RANKS, MAX_SITES};
 use crate::base::units::counted;
-use crate::trace::{Comm, RankStop, Recording, Window};
+use crate::trace::{CallStack, Comm, Frame, RankStop, Recording, Window};
 
 const VERSION: u32 = 1;
 const EXAMPLE: &str = r#"{"mpisim_trace":1,"ranks":2}"#;
@@ -74,6 +74,9 @@ pub(crate) struct Header {
     /// The sizes of collectives are estimates, and are not compared between members.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(super) inexact_sizes: bool,
+    /// The call sites. Each is a list of frames: the one that calls MPI, and then its callers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) sites: Vec<CallStack>,
 }
 
 impl Header {
@@ -92,7 +95,21 @@ impl Header {
             let remedy = format!("use fewer than {MAX_COMMS} of each");
             return refuse("comms", "there are too many communicators or windows", remedy);
         }
-        Ok(header)
+        header.check_sites().map(|()| header)
+    }
+
+    fn check_sites(&self) -> Checked<()> {
+        if self.sites.len() > MAX_SITES {
+            return refuse("sites", "there are too many call sites", format!("use at most {MAX_SITES}"));
+        }
+        let says_nothing = |frame: &Frame| frame.to_string().is_empty();
+        let is_wrong = |CallStack(frames): &CallStack| {
+            !(1..=MAX_FRAMES).contains(&frames.len()) || frames.iter().any(says_nothing)
+        };
+        self.sites.iter().position(is_wrong).map_or(Ok(()), |site| {
+            let remedy = format!(r#"give it 1 to {MAX_FRAMES} frames, such as [{{"file":"solver.c","line":42}}]"#);
+            refuse("sites", format!("site {site} has no frame, an empty one, or too many"), remedy)
+        })
     }
 
     /// The world, and then the others in the order of their names.

@@ -120,6 +120,8 @@ line! {
     cancelled: bool,
     /// Recorded: a wait or blocking probe stands for a loop in which this many polls failed.
     polls: u64,
+    /// The call site, as a position in the header's `sites`, from 0. A `compute` has that of the call after it.
+    site: u32,
 }
 
 /// Tells `null` from a field that is absent.

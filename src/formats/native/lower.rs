@@ -13,7 +13,7 @@ use super::line::{Bytes, Line};
 use super::line_error::{Checked, refuse};
 use super::names::Names;
 use super::scan::Spare;
-use crate::base::ids::{CommIndex, Rank, Slot, Tag};
+use crate::base::ids::{CommIndex, Rank, SiteId, Slot, Tag};
 use crate::base::units::counted;
 use crate::trace::{Block, EpochKind, Form, KEPT_LISTS, Mode, Op, Recorded, Requests, Span, Until, Work};
 
@@ -56,6 +56,13 @@ impl<'n> Lowering<'_, 'n> {
             return refuse("rank", message, format!("use a rank from 0 to {}, or raise `ranks`", ranks - 1));
         }
         self.add(number)?;
+        if let Some(site) = self.line.site.take() {
+            if site as usize >= self.names.sites {
+                let message = format!("there is no site {site}: the header has {}", counted(self.names.sites, "site"));
+                return refuse("site", message, "give a position in the header's `sites`, counted from 0");
+            }
+            self.block.set_site(Some(SiteId::new(site)));
+        }
         self.line.leftover().map_or(Ok(()), |field| self.surplus(field))
     }
 

@@ -8,7 +8,7 @@ use super::cluster::Seat;
 use super::line_error::{Checked, LineError};
 use crate::base::error::Error;
 use crate::base::ids::{CommIndex, Rank, Slot, WindowId};
-use crate::trace::{Address, Comm, Job, Window};
+use crate::trace::{Address, Comm, Job, Trace, Window};
 
 /// A request's or message's number, squeezed into the place of a slot until slots are given out.
 pub(super) type Handle = Slot;
@@ -19,6 +19,8 @@ const FIRST_ALIAS: u32 = 1 << 31;
 pub(super) struct Names<'h> {
     pub(super) comms: &'h [Comm],
     pub(super) windows: &'h [Window],
+    /// The number of call sites.
+    pub(super) sites: usize,
     /// From this one on, each of `comms` is the remote group of an intercommunicator.
     first_intercomm: usize,
     /// The jobs that addresses name, unless a `seat` gives them.
@@ -31,15 +33,11 @@ pub(super) struct Names<'h> {
 }
 
 impl<'h> Names<'h> {
-    /// The last `intercomms` of `comms` are remote groups.
-    pub(super) fn new(
-        comms: &'h [Comm],
-        intercomms: usize,
-        windows: &'h [Window],
-        jobs: &'h [Job],
-        seat: Option<Seat<'h>>,
-    ) -> Self {
+    /// The last `intercomms` of the trace's communicators are remote groups.
+    pub(super) fn new(trace: &'h Trace, intercomms: usize, seat: Option<Seat<'h>>) -> Self {
+        let Trace { comms, windows, jobs, sites, .. } = trace;
         Self {
+            sites: sites.len(),
             comms,
             windows,
             first_intercomm: comms.len() - intercomms,

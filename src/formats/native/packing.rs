@@ -58,7 +58,7 @@ fn read_in_batches(
     let body_start = line.as_ptr().addr() - first.as_ptr().addr() + line.len();
     let declared = declared(line, file, number, None).map_err(|mistake| mistake.on_line(number).locate(first))?;
     let trace = &declared.trace;
-    let names = Names::new(&trace.comms, declared.intercomms, &trace.windows, &trace.jobs, None);
+    let names = Names::new(trace, declared.intercomms, None);
     let meter = progress.start(Activity::Reading, declared.operations)?;
     let empty = Trace { blocks: vec![Block { file: file.to_owned(), ..Block::default() }], ..trace.clone() };
     let mut trace = empty.with_operations(residence, progress, &mut |writer| {
@@ -82,7 +82,7 @@ pub(super) fn write_binary_from_text(
 ) -> io::Result<()> {
     let declared = declared(header, Path::new(""), 1, None).map_err(|mistake| mistake.on_line(1).locate(header))?;
     let trace = &declared.trace;
-    let names = Names::new(&trace.comms, declared.intercomms, &trace.windows, &trace.jobs, None);
+    let names = Names::new(trace, declared.intercomms, None);
     let mut writer = StoreWriter::new(trace.ranks(), Purpose::Keeping, out)?;
     let mut text = TextSink { packer: Packer::new(&names, 1, &mut writer), waiting: Vec::new() };
     body(&mut text)?;
@@ -183,7 +183,8 @@ impl<'p, 'o> Packer<'p, 'o> {
                 other => return Ok(other.map(drop)),
             };
             let (name, op, result) = (OpId::of(run.rank, 0), &block.ops[0], result.as_ref());
-            self.writer.add(&Entry { name, op, block, line, result, polls })?;
+            self.writer.add(&Entry { name, op, block, line, site: block.site(0), result, polls })?;
+            block.sites.clear();
             block.ops.clear();
             block.lines.clear();
             block.lists.clear();

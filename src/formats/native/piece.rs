@@ -143,6 +143,7 @@ impl Resolver<'_> {
         let line = self.piece.lines_before + own.line(position as usize);
         let on_line = |mistake: Box<LineError>| mistake.on_line(line);
         block.push(own.ops[position as usize], line);
+        block.set_site(own.site(position as usize));
         slots.resolve_last(own, block, take(&mut self.list_uses, position)).map_err(on_line)?;
         let result = match take(&mut self.results, position) {
             Some(Recorded::Ended(handles)) => {

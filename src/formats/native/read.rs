@@ -16,7 +16,7 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::{OpId, Rank};
 use crate::base::limits::MAX_LIST_ENTRIES;
 use crate::base::units::counted;
-use crate::trace::{Block, Extent, Format, Job, Op, Recorded, Recording, Requests, SharedLists, Trace};
+use crate::trace::{Block, Extent, Format, Job, KnownSite, Op, Recorded, Recording, Requests, SharedLists, Trace};
 
 /// The work of one task in the second pass. It is fixed, so that no result depends on the thread count.
 const BLOCK_OPS: usize = 1 << 15;
@@ -77,7 +77,8 @@ pub(super) fn declared(line: &str, file: &Path, number: u32, seat: Option<Seat>)
     comms.extend(header.remote_groups(seat)?);
     let empty = Trace::new(Format::Native, Vec::new(), vec![Extent::default(); header.ranks as usize]);
     let (about, has_inexact_sizes, notes) = (header.about, header.inexact_sizes, notes(&recording));
-    let trace = Trace { comms, windows, jobs, about, has_inexact_sizes, notes, recording, ..empty };
+    let sites = header.sites.into_iter().map(KnownSite::from).collect();
+    let trace = Trace { comms, windows, jobs, sites, about, has_inexact_sizes, notes, recording, ..empty };
     Ok(Declared { trace, intercomms: header.intercomms.len(), operations: header.operations })
 }
 
@@ -102,7 +103,7 @@ fn fill(
     header_line: u32,
     file: &Path,
 ) -> Checked<()> {
-    let names = Names::new(&trace.comms, intercomms, &trace.windows, &trace.jobs, seat);
+    let names = Names::new(trace, intercomms, seat);
     let (mut pieces, bad_line) = piece::parse(body, header_line, &names);
     let runs = runs_by_rank(&mut pieces);
     let gathered: Vec<Gathered> = batches(&runs).into_par_iter().map(|runs| gather(runs, &pieces, &names)).collect();

@@ -37,6 +37,8 @@ pub(super) fn scan<'t>(text: &'t str, start: usize, line: &mut Line<'t>, spare: 
             set(&mut line.to, cursor.peer()?)?;
         } else if cursor.eat(b"\"from\":") {
             set(&mut line.from, cursor.peer()?)?;
+        } else if cursor.eat(b"\"site\":") {
+            set(&mut line.site, cursor.small()?)?;
         } else {
             cursor.other_field(line, spare)?;
         }
@@ -243,7 +245,7 @@ mod tests {
         r#"{"rank":0,"op":"waitany","reqs":[1, 20,3],"ended":[]}"#,
         r#"{"rank":0,"op":"compute","seconds":1.25e-30,"flops":90071992547409931}"#,
         r#"{"rank":0,"op":"scatterv","root":1,"counts":[0,8],"flops":0.5E+30}"#,
-        r#"{"rank":0,"op":"put","win":"w","target":1}"#,
+        r#"{"rank":0,"op":"put","win":"w","target":1,"site":7}"#,
     ];
 
     fn scanned(text: &str) -> Option<Line<'_>> {

@@ -13,7 +13,7 @@ use super::numbers::Numbers;
 use super::packing::{header_text, write_binary_from_text};
 use super::sequence;
 use crate::base::error::Result;
-use crate::base::ids::{CommIndex, OpId, Rank, Slot, Tag, WindowId};
+use crate::base::ids::{CommIndex, OpId, Rank, SiteId, Slot, Tag, WindowId};
 use crate::base::units::written_seconds;
 use crate::formats::flat;
 use crate::trace::store::{Purpose, StoreWriter};
@@ -143,6 +143,7 @@ fn header(trace: &Trace) -> Header {
     header.stopped_by = trace.recording.stopped_by.clone();
     header.hides_wildcards = trace.recording.hides_wildcards;
     header.inexact_sizes = trace.has_inexact_sizes && trace.has_sized_collective();
+    header.sites = trace.sites.iter().map(|site| site.stack.clone()).collect();
     header
 }
 
@@ -165,7 +166,7 @@ impl<'t, 'o> Writer<'t, 'o> {
     }
 
     /// Each rank's operations come together.
-    fn write(&mut self, &Entry { name, op, block, result, polls, .. }: &Entry<'_>) -> io::Result<()> {
+    fn write(&mut self, &Entry { name, op, block, site, result, polls, .. }: &Entry<'_>) -> io::Result<()> {
         if name.owner() != self.rank {
             (self.rank, self.numbers, self.lists) = (name.owner(), Numbers::default(), WrittenLists::default());
         }
@@ -174,6 +175,7 @@ impl<'t, 'o> Writer<'t, 'o> {
             self.recorded(&mut line, op, block, recorded);
         }
         self.fill(&mut line, op, block);
+        line.site = site.map(SiteId::get);
         self.buffer.clear();
         serde_json::to_writer(&mut self.buffer, &line)?;
         self.buffer.push(b'\n');

@@ -35,7 +35,12 @@ impl Merger {
         let moved = |comm: Comm| Comm::new(format!("{name}/{}", comm.name), comm.group.moved(first));
         let mut comms: Vec<CommIndex> = trace.comms.into_iter().map(|comm| self.declare(moved(comm))).collect();
         comms.extend(remote_groups.into_iter().map(|group| self.connect(group, seat)));
-        let numbers = Numbers { seat, comms, first_window: self.whole.windows.len() as u16 };
+        let numbers = Numbers {
+            seat,
+            comms,
+            first_window: self.whole.windows.len() as u16,
+            first_site: self.whole.sites.len() as u32,
+        };
 
         let whole = &mut self.whole;
         whole.jobs[seat.own].world = numbers.comms[0];
@@ -46,6 +51,7 @@ impl Merger {
         let first_block = whole.blocks.len() as u32;
         whole.extents.extend(trace.extents.iter().map(|&it| Extent { block: first_block + it.block, ..it }));
         whole.blocks.extend(trace.blocks.into_iter().map(|block| numbers.block(block)));
+        whole.sites.extend(trace.sites);
         whole.notes.extend(trace.notes.iter().map(|note| format!("job {name}: {note}")));
         whole.has_inexact_sizes |= trace.has_inexact_sizes;
         self.add_recording(trace.recording, seat);
@@ -117,10 +123,12 @@ struct Numbers<'w> {
     seat: Seat<'w>,
     comms: Vec<CommIndex>,
     first_window: u16,
+    first_site: u32,
 }
 
 impl Numbers<'_> {
     fn block(&self, mut block: Block) -> Block {
+        block.sites.iter_mut().filter(|site| **site > 0).for_each(|site| *site += self.first_site);
         for op in block.ops.iter_mut().chain(&mut block.parts) {
             match op {
                 Op::Send { comm, to: peer, .. }

@@ -6,7 +6,7 @@ use super::Chunk;
 use super::bytes::{Decoded, Reader};
 use super::codes;
 use super::encode::MOST_WHOLE_NS;
-use crate::base::ids::{CommIndex, OpId, Rank, Slot, Tag, WindowId};
+use crate::base::ids::{CommIndex, OpId, Rank, SiteId, Slot, Tag, WindowId};
 use crate::base::limits::{MAX_LIST_ENTRIES, MAX_MESSAGE_BYTES, MAX_QUANTITY};
 use crate::trace::{
     Block, CollectiveKind, Comm, EpochKind, Extra, KEPT_LISTS, NO_EXTRA, Op, Recorded, Requests, SharedLists, Span,
@@ -21,14 +21,16 @@ pub(super) struct Scope<'s> {
     pub(super) length: u32,
     pub(super) comms: &'s [Comm],
     pub(super) windows: &'s [Window],
+    /// The number of call sites.
+    pub(super) sites: u32,
 }
 
 /// Adds to `chunk` the operations that `contents` hold, which have the numbers `indices` within their rank.
 pub(super) fn decode(contents: &[u8], scope: Scope<'_>, indices: Range<u32>, chunk: &mut Chunk) -> Decoded<()> {
     let mut sections = Reader(contents);
     let (calls, times, mut lines) = (sections.section()?, sections.section()?, sections.section()?);
-    let _call_sites = sections.section()?;
-    let (has_lines, mut line) = (!lines.0.is_empty(), 0);
+    let mut sites = sections.section()?;
+    let (has_lines, has_sites, mut line) = (!lines.0.is_empty(), !sites.0.is_empty(), 0);
     chunk.block.ops.reserve(indices.len().min(calls.0.len()));
     let (lists, shared) = Default::default();
     let mut decoder = Decoder { calls, times, scope, block: &mut chunk.block, lists, shared };
@@ -48,8 +50,11 @@ pub(super) fn decode(contents: &[u8], scope: Scope<'_>, indices: Range<u32>, chu
             require(line < u32::MAX, "a line number is out of range")?;
         }
         decoder.block.push(op, line);
+        if has_sites {
+            decoder.block.set_site((sites.up_to(scope.sites.into())? as u32).checked_sub(1).map(SiteId::new));
+        }
     }
-    let is_used_up = [decoder.calls, decoder.times, lines, sections].iter().all(|rest| rest.0.is_empty());
+    let is_used_up = [decoder.calls, decoder.times, lines, sites, sections].iter().all(|rest| rest.0.is_empty());
     require(is_used_up, "a chunk holds more than its operations")
 }
 

@@ -18,6 +18,8 @@ pub(super) struct Encoder {
     times: Vec<u8>,
     lines: Vec<u8>,
     last_line: u32,
+    /// Empty until an operation has a call site.
+    sites: Vec<u8>,
     lists: WrittenLists<u32>,
     entries: usize,
     longest_list: usize,
@@ -32,9 +34,9 @@ impl Encoder {
     }
 
     pub(super) fn finish(self) -> Vec<u8> {
-        let mut contents = Vec::with_capacity(self.calls.len() + self.times.len() + self.lines.len() + 16);
-        // The last section is for call sites, which no trace has yet.
-        for section in [&self.calls[..], &self.times, &self.lines, &[]] {
+        let sections = [self.calls, self.times, self.lines, self.sites];
+        let mut contents = Vec::with_capacity(sections.iter().map(|section| section.len() + 4).sum());
+        for section in &sections {
             put_section(&mut contents, section);
         }
         contents
@@ -51,6 +53,10 @@ impl Encoder {
         if let Some(polls) = entry.polls {
             self.calls[first] |= codes::HAS_POLLS;
             put(&mut self.times, polls);
+        }
+        if entry.site.is_some() || !self.sites.is_empty() {
+            self.sites.resize(self.sites.len().max(self.operations as usize - 1), 0);
+            put(&mut self.sites, entry.site.map_or(0, |site| site.get() + 1));
         }
         if keeps_lines {
             put_step(&mut self.lines, std::mem::replace(&mut self.last_line, entry.line), entry.line);

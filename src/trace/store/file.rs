@@ -84,7 +84,7 @@ impl StoreFile {
         let chunks_end = chunks_end.ok_or_else(|| self.damaged("the size of its footer is wrong"))?;
         let parse = |contents: Vec<u8>| {
             let mut sections = Reader(&contents);
-            let (header, _call_sites, index) = (sections.section()?, sections.section()?, sections.section()?);
+            let (header, index) = (sections.section()?, sections.section()?);
             let header = String::from_utf8(header.0.to_vec()).map_err(|_| "its header is not text")?;
             Ok(Footer { header, index: index.0.to_vec(), chunks_end })
         };

@@ -44,6 +44,7 @@ pub(crate) struct Store {
     index: Index,
     comms: Vec<Comm>,
     windows: Vec<Window>,
+    sites: u32,
     pub(super) census: Census,
     /// For looking up single operations. A message's send is often a chunk behind its rank, so each rank keeps two.
     cache: OnceLock<Pages>,
@@ -77,7 +78,15 @@ impl Chunk {
     pub(super) fn entry(&self, name: OpId) -> Entry<'_> {
         let (block, position) = (&self.block, (name.index - self.first) as usize);
         let polls = self.polls.binary_search_by_key(&name, |&(of, _)| of).ok().map(|at| self.polls[at].1);
-        Entry { name, op: &block.ops[position], block, line: block.line(position), result: self.result(name), polls }
+        Entry {
+            name,
+            op: &block.ops[position],
+            block,
+            line: block.line(position),
+            site: block.site(position),
+            result: self.result(name),
+            polls,
+        }
     }
 
     fn entries(&self, rank: Rank) -> impl Iterator<Item = Entry<'_>> {
@@ -87,7 +96,7 @@ impl Chunk {
             let name = OpId::of(rank, self.first + position as u32);
             let result = results.next_if(|(of, _)| *of == name).map(|(_, result)| result);
             let polls = polls.next_if(|(of, _)| *of == name).map(|&(_, polls)| polls);
-            Entry { name, op, block, line: block.line(position), result, polls }
+            Entry { name, op, block, line: block.line(position), site: block.site(position), result, polls }
         })
     }
 }
@@ -119,7 +128,8 @@ impl Trace {
         let is_small = bytes <= SMALL_BYTES + SMALL_BYTES_PER_RANK * u64::from(self.ranks());
         let (comms, windows) = (self.comms.clone(), self.windows.clone());
         let (census, cache, failure, whole) = Default::default();
-        let mut store = Store { file, index, comms, windows, census, cache, failure, whole };
+        let mut store =
+            Store { file, index, comms, windows, sites: self.sites.len() as u32, census, cache, failure, whole };
         // Jobs are timed alone, on copies of their operations.
         if residence == Residence::BySize && is_small || !self.jobs.is_empty() {
             return store.read_whole(self);
@@ -161,7 +171,13 @@ impl Store {
     }
 
     fn read_into(&self, chunk: &mut Chunk, rank: Rank, position: usize) -> Result<()> {
-        let scope = Scope { rank, length: self.index.length(rank), comms: &self.comms, windows: &self.windows };
+        let scope = Scope {
+            rank,
+            length: self.index.length(rank),
+            comms: &self.comms,
+            windows: &self.windows,
+            sites: self.sites,
+        };
         let indices = self.index.indices(rank, position);
         let read = self.file.contents(&self.index.chunks[position]).and_then(|contents| {
             contents.and_then(|contents| decode::decode(&contents, scope, indices.clone(), chunk)).map_err(|damage| {

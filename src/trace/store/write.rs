@@ -102,8 +102,7 @@ impl<'o> StoreWriter<'o> {
         Rank::all(self.open.len() as u32).try_for_each(|rank| self.end_chunk(rank))?;
         self.write_chunks()?;
         let mut footer = Vec::new();
-        // The second section is for the table of call sites, which no trace has yet.
-        for section in [header.as_bytes(), &[], &self.index] {
+        for section in [header.as_bytes(), &self.index] {
             put_section(&mut footer, section);
         }
         let framed = frame(&footer, self.level());

@@ -1,0 +1,131 @@
+//! Where in the program's source the calls of a trace are made.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Place, Trace};
+use crate::base::ids::{OpId, SiteId};
+
+/// Code in these folders is a library's, even where it has debug information.
+const SYSTEM_FOLDERS: [&str; 6] =
+    ["/usr/include/", "/usr/lib", "/usr/local/include/", "/include/c++/", "/site-packages/", "/dist-packages/"];
+
+/// One function of a call stack, and the place in it that makes the call.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Frame {
+    /// The function's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) function: Option<String>,
+    /// Its source file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<String>,
+    /// The line of the call in that file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) line: Option<u32>,
+    /// Without debug information: the name of the program or library.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) binary: Option<String>,
+    /// The address of the call within `binary`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) offset: Option<u64>,
+}
+
+impl Frame {
+    /// Its file and line, if it has both.
+    pub(crate) fn source(&self) -> Option<(&str, u32)> {
+        self.file.as_deref().zip(self.line.filter(|&line| line > 0))
+    }
+
+    /// Such as `app+0x1234`, or the file or binary alone.
+    fn container(&self) -> Option<String> {
+        match (self.file.as_ref(), self.binary.as_ref(), self.offset) {
+            (Some(file), _, None) => Some(file.clone()),
+            (file, binary, Some(offset)) => Some(format!("{}+{offset:#x}", binary.or(file).map_or("", |it| it))),
+            (None, binary, None) => binary.cloned(),
+        }
+    }
+
+    /// What stands for a file, and a line or 0. Without a line, the function is part of the former.
+    pub(crate) fn place(&self) -> (PathBuf, u32) {
+        self.source().map_or_else(|| (self.to_string().into(), 0), |(file, line)| (file.into(), line))
+    }
+}
+
+/// Such as `solver.c:42 in solve`, or `solve in app+0x1234`.
+impl fmt::Display for Frame {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words = match self.source() {
+            Some((file, line)) => [Some(format!("{file}:{line}")), self.function.clone()],
+            None => [self.function.clone(), self.container()],
+        };
+        out.write_str(&Vec::from_iter(words.into_iter().flatten()).join(" in "))
+    }
+}
+
+/// A call site: the frame that calls MPI, and then its callers. It has at least one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(transparent)]
+pub(crate) struct CallStack(pub(crate) Vec<Frame>);
+
+impl CallStack {
+    /// The frame that names the site. It is the innermost with a line of the user's own, if there is one.
+    pub(crate) fn principal(&self) -> &Frame {
+        &self.from_principal()[0]
+    }
+
+    /// The principal frame and its callers.
+    #[allow(clippy::wrong_self_convention, reason = "it converts nothing")]
+    pub(crate) fn from_principal(&self) -> &[Frame] {
+        let is_own = |(file, _): (&str, u32)| !SYSTEM_FOLDERS.iter().any(|folder| file.contains(folder));
+        &self.0[self.0.iter().position(|frame| frame.source().is_some_and(is_own)).unwrap_or(0)..]
+    }
+}
+
+/// An entry of a trace's list of sites.
+#[derive(Clone, Debug)]
+pub(crate) struct KnownSite {
+    pub(crate) stack: CallStack,
+    place: OnceLock<(PathBuf, u32)>,
+}
+
+impl From<CallStack> for KnownSite {
+    fn from(stack: CallStack) -> Self {
+        Self { stack, place: OnceLock::new() }
+    }
+}
+
+impl Trace {
+    pub(crate) fn stack(&self, site: SiteId) -> &CallStack {
+        &self.sites[site.index()].stack
+    }
+
+    /// Where an operation is written: in the program if it has a site, and otherwise in the trace.
+    pub(crate) fn place(&self, id: OpId) -> Option<Place<'_>> {
+        self.look_up(id, |entry| self.place_of(&entry))
+    }
+
+    pub(crate) fn place_of(&self, entry: &Entry<'_>) -> Place<'_> {
+        let Some(site) = entry.site.map(|site| &self.sites[site.index()]) else {
+            return Place { file: &self.block(entry.name.owner()).file, line: entry.line };
+        };
+        let (file, line) = site.place.get_or_init(|| site.stack.principal().place());
+        Place { file: Path::new(file), line: *line }
+    }
+}
+
+#[test]
+fn a_site_is_named_by_the_innermost_line_of_the_user() {
+    let stack = |text| serde_json::from_str::<CallStack>(text).unwrap().principal().to_string();
+    let wrapped = r#"[{"function":"send","binary":"libwrap.so","offset":255},{"file":"/usr/include/mpi.hpp","line":9},
+        {"function":"solve","file":"solver.c","line":42},{"function":"main","file":"main.c","line":7}]"#;
+    assert_eq!(stack(wrapped), "solver.c:42 in solve");
+    assert_eq!(stack(r#"[{"function":"send","binary":"app","offset":255},{"function":"main"}]"#), "send in app+0xff");
+    assert_eq!(stack(r#"[{"function":"solve","file":"solver.c"}]"#), "solve in solver.c");
+    assert_eq!(stack(r#"[{"offset":16}]"#), "+0x10");
+}
