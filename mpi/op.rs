@@ -261,7 +261,7 @@ calls!(
     #[large(_c)]
     fn MPI_Op_create(address: usize, commutes: bool, op: Out<Handle<Op>>) {
         require!(address != 0, ERR_ARG, "the function is a null pointer");
-        let is_fortran = site::code_at(entry::current().caller) == Code::Fortran;
+        let is_fortran = site::code_at(entry::current().caller.address) == Code::Fortran;
         let function = Function::Own { address, commutes, is_fortran, is_large: entry::is_large() };
         op.set(Handle::new(Op { handle: OwnHandle::default(), function }))
     }

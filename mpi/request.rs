@@ -397,7 +397,7 @@ calls!(
     }
 
     fn MPI_Grequest_start(query: usize, free: usize, cancel: usize, extra: usize, request: Out<Handle<Request>>) {
-        let is_fortran = site::code_at(entry::current().caller) == site::Code::Fortran;
+        let is_fortran = site::code_at(entry::current().caller.address) == site::Code::Fortran;
         request.set(start_generalized([query, free, cancel, extra], is_fortran))
     }
 

@@ -227,9 +227,8 @@ enums! {
     /// What a rank says. Each is written after its length. A `site` counts the rank's `Site` records.
     enum Record {
         Init { pid: u32 },
-        /// A place that makes calls. With a `line`, `file` is a source file, and otherwise the binary that holds
-        /// `offset`.
-        Site { call: String, file: String, line: u32, offset: u64 },
+        /// A place that makes calls, with its innermost frame first.
+        Site { call: String, frames: Vec<Frame> },
         /// `work` is the nanoseconds that the rank computed before it.
         Call { site: u32, work: u64, call: Call },
         /// What one member made of a collective's contributions, so that the others need not.
@@ -311,6 +310,14 @@ enums! {
 }
 
 structs! {
+    /// With a `line`, `file` is a source file. Otherwise it is the binary that holds the return address `offset`.
+    struct Frame {
+        file: String,
+        function: String,
+        line: u32,
+        offset: u64,
+    }
+
     #[derive(Copy, PartialEq, Eq)]
     struct Span {
         start: u64,

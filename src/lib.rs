@@ -68,6 +68,8 @@ pub mod record;
 mod replay;
 mod report;
 pub mod scenario;
+#[cfg(any(feature = "record", has_mpi))]
+mod symbols;
 mod timing;
 mod trace;
 

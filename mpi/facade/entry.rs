@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::args::Args;
 use super::global::Global;
 use super::os;
+use super::stack::Return;
 use crate::errhandler::{self, Blamed};
 use crate::error::Result;
 use crate::process::clock;
@@ -132,8 +133,9 @@ pub(super) const RETURN_ADDRESS: usize = 7;
 #[derive(Clone, Copy)]
 pub(crate) struct Current {
     pub(crate) entry: &'static Entry,
-    /// The address that it returns to.
-    pub(crate) caller: usize,
+    pub(crate) caller: Return,
+    /// The number of its site, once that has been needed.
+    pub(crate) site: Option<u32>,
     pub(crate) blamed: Blamed,
 }
 
@@ -151,6 +153,10 @@ pub(crate) fn is_large() -> bool {
     current().entry.is_large
 }
 
+pub(crate) fn keep_site(site: u32) {
+    CURRENT.set(Some(Current { site: Some(site), ..current() }));
+}
+
 /// Names the object whose error handler is to deal with the call's error, unless one is named already.
 pub(crate) fn blame(blamed: Blamed) {
     if let Some(current) = CURRENT.get().filter(|current| matches!(current.blamed, Blamed::Nobody)) {
@@ -161,10 +167,10 @@ pub(crate) fn blame(blamed: Blamed) {
 /// Does `work` for a clock or a sleep of the C library. Gives `None` if a thread is in MPI, this one included.
 pub(crate) fn try_enter<T>(entry: &'static Entry, work: impl FnOnce() -> T) -> Option<T> {
     INSIDE.compare_exchange(0, os::thread() | FOR_CLOCK, Ordering::Acquire, Ordering::Relaxed).ok()?;
-    Some(outermost(entry, 0, work))
+    Some(outermost(entry, Return::default(), work))
 }
 
-fn outermost<T>(entry: &'static Entry, caller: usize, work: impl FnOnce() -> T) -> T {
+fn outermost<T>(entry: &'static Entry, caller: Return, work: impl FnOnce() -> T) -> T {
     // Reading the CPU time costs more than a call such as `MPI_Comm_rank`, which therefore counts as computation. Any
     // other call must not have even the checks of its arguments counted.
     let pauses = entry.pauses.load(Ordering::Relaxed);
@@ -180,8 +186,8 @@ fn outermost<T>(entry: &'static Entry, caller: usize, work: impl FnOnce() -> T) 
     result
 }
 
-fn within<T>(entry: &'static Entry, caller: usize, work: impl FnOnce() -> T) -> T {
-    let outer = CURRENT.replace(Some(Current { entry, caller, blamed: Blamed::Nobody }));
+fn within<T>(entry: &'static Entry, caller: Return, work: impl FnOnce() -> T) -> T {
+    let outer = CURRENT.replace(Some(Current { entry, caller, site: None, blamed: Blamed::Nobody }));
     let result = work();
     CURRENT.set(outer);
     result
@@ -189,7 +195,8 @@ fn within<T>(entry: &'static Entry, caller: usize, work: impl FnOnce() -> T) -> 
 
 extern "C" fn dispatch(entry: &'static Entry, frame: *const usize) -> usize {
     // SAFETY: `trampoline` passes its own frame.
-    let (caller, mut args) = unsafe { (*frame.add(RETURN_ADDRESS), Args::new(frame)) };
+    let (address, mut args) = unsafe { (*frame.add(RETURN_ADDRESS), Args::new(frame)) };
+    let caller = Return { address, place: frame.wrapping_add(RETURN_ADDRESS).expose_provenance() };
     let work = || (entry.body)(&mut args).unwrap_or_else(|error| errhandler::raise(&error) as usize);
     loop {
         match INSIDE.compare_exchange(0, os::thread(), Ordering::Acquire, Ordering::Relaxed) {

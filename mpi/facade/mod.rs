@@ -16,3 +16,4 @@ pub(crate) mod long_double;
 pub(crate) mod memory;
 pub(crate) mod os;
 mod plain;
+pub(crate) mod stack;

@@ -13,7 +13,6 @@ unsafe extern "C" {
     fn __register_atfork(before: usize, in_parent: usize, in_child: extern "C" fn(), library: usize) -> c_int;
     fn fflush(stream: *mut c_void) -> c_int;
     fn setvbuf(stream: *mut c_void, buffer: usize, mode: c_int, size: usize) -> c_int;
-    fn backtrace(frames: *mut usize, room: c_int) -> c_int;
     #[link_name = "fork"]
     safe fn c_fork() -> c_int;
     safe fn pthread_self() -> usize;
@@ -133,13 +132,6 @@ pub(crate) fn write_whole_lines() {
     let buffer = malloc(4096);
     // SAFETY: the buffer is never freed, and 1 is `_IOLBF`.
     unsafe { setvbuf(stdout, buffer, 1, 4096) };
-}
-
-/// The return addresses of the innermost calls.
-pub(crate) fn callers(frames: &mut [usize]) -> &[usize] {
-    // SAFETY: it writes no more than `room` addresses.
-    let count = unsafe { backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
-    &frames[..count as usize]
 }
 
 /// The address of new memory, or 0.

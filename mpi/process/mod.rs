@@ -4,6 +4,7 @@ pub(crate) mod arena;
 pub(crate) mod clock;
 pub(crate) mod link;
 pub(crate) mod polling;
+mod python;
 pub(crate) mod server;
 pub(crate) mod site;
 

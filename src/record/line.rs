@@ -1,5 +1,6 @@
 //! Writes one rank's lines of a native trace, with the time between them.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use serde::Serialize;
@@ -15,11 +16,18 @@ pub(super) struct Lines {
     pub(super) count: u64,
     /// Nanoseconds of computation that the next line must wait for.
     work: u64,
+    /// The spool's site of the call whose lines are next.
+    pub(super) site: Option<usize>,
+    /// Those that lines have had, if nothing is formatted.
+    pub(super) used_sites: BTreeSet<usize>,
+    /// The trace's number for each of the spool's sites.
+    site_numbers: Vec<Option<u32>>,
 }
 
 impl Lines {
-    pub(super) fn new(rank: u32, formats: bool) -> Self {
-        Self { rank, text: formats.then(Vec::new), count: 0, work: 0 }
+    pub(super) fn new(rank: u32, formats: bool, site_numbers: Vec<Option<u32>>) -> Self {
+        let text = formats.then(Vec::new);
+        Self { rank, text, count: 0, work: 0, site: None, used_sites: BTreeSet::new(), site_numbers }
     }
 
     pub(super) fn add_work(&mut self, nanoseconds: u64) {
@@ -46,17 +54,22 @@ impl Lines {
         self.count += 1;
         if let Some(text) = &mut self.text {
             write!(text, r#"{{"rank":{},"op":"{prefix}{op}""#, self.rank).expect("memory takes any write");
+        } else {
+            self.used_sites.extend(self.site);
         }
-        Line(self.text.as_mut())
+        Line { text: self.text.as_mut(), site: self.site.and_then(|site| *self.site_numbers.get(site)?) }
     }
 }
 
 /// A line that is being written. It ends when dropped.
-pub(super) struct Line<'l>(Option<&'l mut Vec<u8>>);
+pub(super) struct Line<'l> {
+    text: Option<&'l mut Vec<u8>>,
+    site: Option<u32>,
+}
 
 impl Line<'_> {
     pub(super) fn with(&mut self, field: &str, value: impl Serialize) -> &mut Self {
-        if let Some(text) = &mut self.0 {
+        if let Some(text) = &mut self.text {
             for part in [",\"", field, "\":"] {
                 text.extend_from_slice(part.as_bytes());
             }
@@ -79,7 +92,8 @@ impl Line<'_> {
 
 impl Drop for Line<'_> {
     fn drop(&mut self) {
-        if let Some(text) = &mut self.0 {
+        self.maybe("site", self.site);
+        if let Some(text) = &mut self.text {
             text.extend_from_slice(b"}\n");
         }
     }

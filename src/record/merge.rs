@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use super::groups::{Catalogue, Name};
 use super::line::Lines;
+use super::sites::Sites;
 use super::spool::{Cause, Header, Spool, unreadable};
 use super::stops::{self, Reached};
 use super::supervise::Ending;
@@ -22,7 +23,8 @@ use crate::base::files::write_atomically;
 use crate::base::limits::MAX_COMMS;
 use crate::base::units::{NS_PER_SECOND, counted, show_time};
 use crate::formats::native::Encoding;
-use crate::trace::RankStop;
+use crate::symbols::RawFrame;
+use crate::trace::{CallStack, RankStop};
 
 /// How many wildcards' and cancels' results are kept from the first pass, of all ranks together.
 const MOST_ANSWERS: usize = 1 << 20;
@@ -79,6 +81,8 @@ struct TraceHeader<'a> {
     stops: Vec<RankStop>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stopped_by: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sites: Vec<CallStack>,
 }
 
 /// One rank's spool, and what the first pass found in it.
@@ -96,6 +100,10 @@ struct Survey {
     elapsed: u64,
     without_core: u64,
     unmodelled: Vec<(String, u64)>,
+    /// The frames of each of the spool's sites that a line has.
+    stacks: Vec<Option<Vec<RawFrame>>>,
+    /// Their numbers among those of all ranks.
+    sites: Vec<Option<u32>>,
 }
 
 /// Writes the trace of the spools in `folder` to `output`.
@@ -104,9 +112,10 @@ pub(crate) fn merge(folder: &Path, launch: Option<Launch>, output: &Path) -> Res
     let ranks = surveys[0].header.ranks;
     let mut catalogue = Catalogue::default();
     let mut unmodelled = BTreeMap::new();
-    let mut answers = 0;
+    let (mut answers, mut sites) = (0, Sites::new());
     for survey in &mut surveys {
         survey.pass(&mut catalogue, None).map_err(|cause| unreadable(&survey.path, &cause))?;
+        survey.sites = sites.add(std::mem::take(&mut survey.stacks));
         answers += survey.answers.len();
         if answers > MOST_ANSWERS && !survey.answers.is_empty() {
             (survey.answers, survey.lacks_answers) = (Vec::new(), true);
@@ -115,6 +124,8 @@ pub(crate) fn merge(folder: &Path, launch: Option<Launch>, output: &Path) -> Res
             *unmodelled.entry(call).or_default() += count;
         }
     }
+    let sites_note = sites.note();
+    let sites = sites.sort(surveys.iter_mut().flat_map(|survey| &mut survey.sites));
     if catalogue.comms().len() >= MAX_COMMS {
         catalogue.reuse_names();
     }
@@ -141,6 +152,7 @@ pub(crate) fn merge(folder: &Path, launch: Option<Launch>, output: &Path) -> Res
         stuck: surveys.iter().filter(|survey| survey.is_stuck()).map(|survey| survey.header.rank).collect(),
         stops: surveys.iter().filter_map(|survey| stops::stop(&survey.header, &survey.reached)).collect(),
         stopped_by: launch.filter(|_| !(0..ranks).all(is_finished)).and_then(|launch| launch.ending.cause()),
+        sites,
     };
     let stopped_by = header.stopped_by.as_ref().map(|cause| format!("the run ended with {cause}"));
     let too_many = (header.comms.len().max(header.windows.len()) >= MAX_COMMS).then(|| {
@@ -148,7 +160,7 @@ pub(crate) fn merge(folder: &Path, launch: Option<Launch>, output: &Path) -> Res
     });
     let header = serde_json::to_string(&header).expect("names and numbers are valid JSON");
     let stop_notes = stops::notes(by_rank.iter().map(|survey| survey.map(|survey| (&survey.header, &survey.reached))));
-    let first_notes = [unmodelled_note(&unmodelled), core_note(&surveys), stopped_by];
+    let first_notes = [unmodelled_note(&unmodelled), core_note(&surveys), sites_note, stopped_by];
     let notes = first_notes.into_iter().flatten().chain(stop_notes).chain(too_many).collect();
     write_atomically(output, |out| {
         Encoding::named_by(output).write_text(&header, out, &mut |out| {
@@ -193,9 +205,22 @@ fn find_ranks(folder: &Path) -> Result<Vec<Survey>> {
 
 impl Survey {
     fn new(path: PathBuf, header: Header) -> Self {
-        let (answers, lacks_answers, operations, elapsed, without_core, unmodelled) = Default::default();
+        let (answers, lacks_answers, operations, elapsed, without_core, unmodelled, stacks, sites) = Default::default();
         let (records, reached) = (u64::MAX, Reached::Outside);
-        Self { path, header, records, answers, lacks_answers, reached, operations, elapsed, without_core, unmodelled }
+        Self {
+            path,
+            header,
+            records,
+            answers,
+            lacks_answers,
+            reached,
+            operations,
+            elapsed,
+            without_core,
+            unmodelled,
+            stacks,
+            sites,
+        }
     }
 
     /// Whether the rank never returned from its last line.
@@ -209,13 +234,13 @@ impl Survey {
             self.pass(catalogue, None)?;
         }
         self.pass(catalogue, Some(out))?;
-        self.answers = Vec::new();
+        (self.answers, self.stacks) = Default::default();
         Ok(())
     }
 
     fn pass(&mut self, catalogue: &mut Catalogue, mut out: Option<&mut dyn Write>) -> io::Result<()> {
         let mut spool = Spool::open(&self.path).map_err(io::Error::other)?.ok_or(io::ErrorKind::UnexpectedEof)?;
-        let lines = Lines::new(self.header.rank, out.is_some());
+        let lines = Lines::new(self.header.rank, out.is_some(), self.sites.clone());
         let mut translator = Translator::new(&self.header, catalogue, &mut self.answers, lines);
         let mut write = |lines: &mut Lines| match (&mut out, &mut lines.text) {
             (Some(out), Some(text)) => out.write_all(text).map(|()| text.clear()),
@@ -233,6 +258,9 @@ impl Survey {
         write(&mut translator.lines)?;
         self.unmodelled = translator.unmodelled.iter().map(|(call, &count)| (call.to_string(), count)).collect();
         (self.elapsed, self.without_core) = (spool.elapsed(), spool.without_core());
+        let is_used = |site| translator.lines.used_sites.contains(&site);
+        self.stacks =
+            spool.sites.into_iter().enumerate().map(|(site, frames)| is_used(site).then_some(frames)).collect();
         (self.records, self.operations, self.reached) = (records, translator.lines.count, translator.reached);
         Ok(())
     }

@@ -30,6 +30,7 @@ mod line;
 mod merge;
 mod preload;
 mod requests;
+mod sites;
 mod spool;
 mod spools;
 mod stops;
@@ -65,12 +66,14 @@ macro_rules! embedded {
 const INTERPOSER: Program = Program {
     name: "libmpisim-record.so",
     files: embedded!(
-        "buffers.c" "call.c" "call.h" "clock.c" "clock.h" "clues.c" "collectives.c" "collectives.h"
+        "binaries.c" "buffers.c" "call.c" "call.h" "clock.c" "clock.h" "clues.c" "collectives.c" "collectives.h"
         "communicators.c" "core_waits.c" "endings.c" "inline.h" "interpose.h" "large_counts.c" "library.c"
         "lifetime.c" "messages.c" "neighbours.c" "one_sided.c" "partitions.c" "phrase.h" "polls.c" "probes.c"
-        "requests.c" "spool.c" "spool.h" "types.c" "unmodelled.c" "versions.h"
+        "python.c" "requests.c" "sites.c" "sites.h" "spool.c" "spool.h" "stacks.c" "types.c" "unmodelled.c"
+        "versions.h"
     ),
-    // `--as-needed` drops the wrapper's `-lmpi`, so that a process that is no rank does not load MPI.
+    // `--as-needed` drops the wrapper's `-lmpi`, so that a process that is no rank does not load MPI. The unwinder
+    // is linked in, so that a program which brings its own `libgcc_s` does not get the system's.
     flags: &[
         "-std=gnu11",
         "-D_GNU_SOURCE",
@@ -79,6 +82,7 @@ const INTERPOSER: Program = Program {
         "-shared",
         "-fvisibility=hidden",
         "-Wl,--as-needed",
+        "-static-libgcc",
         "-ldl",
         "-pthread",
     ],

@@ -7,8 +7,9 @@ use std::path::Path;
 use super::calls::Call;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MAX_RANKS;
+use crate::symbols::RawFrame;
 
-pub(super) const VERSION: [u8; 8] = *b"mpisim04";
+pub(super) const VERSION: [u8; 8] = *b"mpisim05";
 pub(super) const NODE_BYTES: usize = 256;
 pub(super) const ENDING_BYTES: usize = 128;
 
@@ -18,6 +19,10 @@ pub(super) const PHRASE: u8 = 2;
 pub(super) const LONG_TIME: u8 = 3;
 pub(super) const MISS: u8 = 4;
 pub(super) const WITHOUT_CORE: u8 = 5;
+pub(super) const SITE: u8 = 6;
+
+/// The first number of a start's phrase is its call's number, with its site's above these bits.
+pub(super) const CALL_BITS: u32 = 16;
 
 /// An event's fields are its slot, its ticks, and what it says of a return.
 pub(super) const SLOT_BITS: u32 = 11;
@@ -82,6 +87,8 @@ pub(super) struct Spin {
 #[derive(Clone, Debug)]
 pub(super) struct Record {
     pub(super) call: Call,
+    /// Its place among the spool's sites.
+    pub(super) site: Option<usize>,
     flags: u8,
     /// Nanoseconds of the program's own work before it.
     pub(super) before: u64,
@@ -180,6 +187,8 @@ pub(super) struct Spool {
     /// Those of them in which the rank had no core.
     ticks_without_core: u64,
     calls: Vec<Call>,
+    /// Those that have been read so far.
+    pub(super) sites: Vec<Vec<RawFrame>>,
     slots: Vec<Slot>,
     /// A rank that is still running may write on, but its next event would pass for a call's start.
     ended: bool,
@@ -270,6 +279,7 @@ impl Spool {
             ticks: 0,
             ticks_without_core: 0,
             calls: Vec::new(),
+            sites: Vec::new(),
             slots: vec![Slot::default(); 1 << SLOT_BITS],
             ended: false,
         }))
@@ -279,8 +289,12 @@ impl Spool {
     pub(super) fn next(&mut self) -> io::Result<Option<Record>> {
         let Some(start) = self.event()? else { return Ok(None) };
         let Event::Start { slot: started, gap, inside } = start else { return Err(damaged()) };
-        let (&number, arguments) = self.slots[started].phrase.split_first().ok_or_else(damaged)?;
-        let call = self.call(number).ok_or_else(damaged)?.clone();
+        let (&opening, arguments) = self.slots[started].phrase.split_first().ok_or_else(damaged)?;
+        let call = self.call(opening % (1 << CALL_BITS)).ok_or_else(damaged)?.clone();
+        let site = ((opening >> CALL_BITS) as usize).checked_sub(1);
+        if site.is_some_and(|site| site >= self.sites.len()) {
+            return Err(damaged());
+        }
         let (mut fields, mut results, mut spin) = (arguments.to_vec(), 0, Spin::default());
         let end = match inside {
             Some(inside) => Some(Event::Return { slot: self.slots[started].followed_by, inside }),
@@ -306,7 +320,7 @@ impl Spool {
         };
         self.ticks = self.ticks.saturating_add(before).saturating_add(inside);
         let (before, inside) = (self.clock.work(before), self.clock.nanoseconds(inside));
-        Ok(Some(Record { call, flags, before, inside, spin, fields, results }))
+        Ok(Some(Record { call, site, flags, before, inside, spin, fields, results }))
     }
 
     fn call(&self, number: u64) -> Option<&Call> {
@@ -350,6 +364,10 @@ impl Spool {
                 NAME => {
                     let name: String = self.phrase()?.into_iter().map(|letter| char::from(letter as u8)).collect();
                     self.calls.push(Call::named(&name));
+                }
+                SITE => {
+                    let frames = frames(&self.phrase()?).ok_or_else(damaged)?;
+                    self.sites.push(frames);
                 }
                 PHRASE => spelled = Some(self.phrase()?),
                 LONG_TIME => long_time = self.number()?.ok_or_else(damaged)?,
@@ -400,6 +418,23 @@ impl Spool {
         }
         Err(damaged())
     }
+}
+
+/// The frames that a site's phrase spells.
+fn frames(mut phrase: &[u64]) -> Option<Vec<RawFrame>> {
+    let mut frames = Vec::new();
+    while let Some((&[line, offset], texts)) = phrase.split_first_chunk() {
+        let mut parts = texts.splitn(3, |&letter| letter == 0);
+        let mut text =
+            || Some(String::from_utf8_lossy(&Vec::from_iter(parts.next()?.iter().map(|&it| it as u8))).into_owned());
+        let (file, detail) = (text()?, text()?);
+        phrase = parts.next()?;
+        frames.push(match u32::try_from(line).ok()? {
+            0 => RawFrame::Machine { binary: file, build_id: detail, offset },
+            line => RawFrame::Source { file, function: detail, line },
+        });
+    }
+    phrase.is_empty().then_some(frames)
 }
 
 fn damaged() -> io::Error {

@@ -5,6 +5,7 @@ mod calls;
 mod coverage;
 mod endings;
 mod launching;
+mod sites;
 mod times;
 mod verdicts;
 
@@ -66,11 +67,13 @@ impl Bench {
     }
 
     /// A rank's lines other than `compute`, from the operation's name on, without quotes and braces.
-    /// The number of failed polls differs from run to run, and is left out.
+    /// The number of failed polls differs from run to run, and is left out. So is the site.
     fn calls(&self, rank: u32) -> Vec<String> {
         let start = format!("rank:{rank},op:");
         let trace = self.scratch.read("trace.jsonl").replace(['"', '{', '}'], "");
-        let plain = |call: &str| call.split_inclusive(",polls").next().unwrap().replace(',', " ");
+        let plain = |call: &str| {
+            call.split(",site:").next().unwrap().split_inclusive(",polls").next().unwrap().replace(',', " ")
+        };
         let calls = trace.lines().filter_map(|line| line.strip_prefix(&start));
         calls.filter(|call| !call.starts_with("compute")).map(plain).collect()
     }

@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use object::elf::{DT_NEEDED, DT_STRTAB, EM_X86_64, FileHeader64, PT_LOAD};
-use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader};
-use object::{LittleEndian, Object, ObjectSymbol, ReadCache, ReadRef};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader};
+use object::{LittleEndian, ReadCache, ReadRef};
 
 use super::library::STAND_INS;
 use crate::base::error::{Error, Result};
@@ -88,12 +88,4 @@ pub(super) fn inspect(program: &Executable) -> Result<Option<Abi>> {
         }
         (_, abi, _) => Ok(abi),
     }
-}
-
-/// The function that holds an address, among those that a stripped library still names.
-pub(super) fn exported_function(path: &Path, address: u64) -> Option<String> {
-    let data = ReadCache::new(File::open(path).ok()?);
-    let file = ElfFile64::<LittleEndian, _>::parse(&data).ok()?;
-    let symbol = file.dynamic_symbols().find(|symbol| address.wrapping_sub(symbol.address()) < symbol.size())?;
-    symbol.name().ok().map(str::to_owned)
 }

@@ -126,7 +126,7 @@ pub(super) fn run<'e>(
     }
     outcome.notes.splice(0..0, simulation.notes(outline));
     if let Some((path, trace)) = program.trace.as_ref().zip(live.code().take_trace()) {
-        trace.save(path, &program.words, &settings.nodes)?;
+        trace.save(path, &program.words, &settings.nodes, &settings.sites)?;
     }
     let mut summary = RunSummary::new(outcome, outline, simulation.machine_for(outline));
     summary.compute = Some(if settings.measures { "measured" } else { "none" });

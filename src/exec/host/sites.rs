@@ -5,18 +5,27 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::wire;
 use crate::live::Site;
 use crate::program::{CallSite, Place};
+use crate::symbols::{RawFrame, Symboliser};
+use crate::trace::CallStack;
 
 /// A site as a rank describes it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Described {
-    pub(super) call: String,
-    /// A source file if there is a line, and otherwise a binary.
-    pub(super) file: String,
-    pub(super) line: u32,
-    /// The return address within the binary.
-    pub(super) offset: u64,
+    call: String,
+    frames: Vec<RawFrame>,
+}
+
+impl Described {
+    pub(super) fn new(call: String, frames: Vec<wire::Frame>) -> Self {
+        let raw = |wire::Frame { file, function, line, offset }| match line {
+            0 => RawFrame::Machine { binary: file, build_id: String::new(), offset },
+            _ => RawFrame::Source { file, function, line },
+        };
+        Self { call, frames: frames.into_iter().map(raw).collect() }
+    }
 }
 
 pub(super) struct Known {
@@ -34,9 +43,7 @@ struct Table {
 /// it.
 pub(super) struct Sites {
     table: Mutex<Table>,
-    /// Files within it are shown without it.
-    folder: PathBuf,
-    binaries: Mutex<FxHashMap<String, Option<addr2line::Loader>>>,
+    symboliser: Mutex<Symboliser>,
 }
 
 /// The computation that comes before the call at a site.
@@ -46,8 +53,7 @@ pub(super) fn computation_before(site: Site) -> Site {
 
 impl Sites {
     pub(super) fn new(folder: Option<&Path>) -> Self {
-        let folder = folder.unwrap_or(Path::new(".")).canonicalize().unwrap_or_default();
-        Self { table: Mutex::default(), folder, binaries: Mutex::default() }
+        Self { table: Mutex::default(), symboliser: Symboliser::new(folder.unwrap_or(Path::new("."))).into() }
     }
 
     /// Gives a site its number. `known` is the caller's own list of them, which is brought up to date.
@@ -63,35 +69,18 @@ impl Sites {
 
     pub(super) fn name<'k>(&self, site: Site, known: &'k [Arc<Known>]) -> CallSite<'k> {
         let Known { described, place } = &*known[site.index() / 2];
-        let (file, line) = place.get_or_init(|| self.find(described));
+        let find = || self.symbolise(described).map_or(("an unknown place".into(), 0), |it| it.principal().place());
+        let (file, line) = place.get_or_init(find);
         let name = if site == computation_before(site) { "compute" } else { &described.call };
         CallSite { name, place: Place { file, line: *line } }
     }
 
-    /// A file and a line. Without debug information, the function or the offset stands for the file.
-    fn find(&self, described: &Described) -> (PathBuf, u32) {
-        let shown = |file: &str| {
-            let file: PathBuf = Path::new(file).components().collect();
-            file.strip_prefix(&self.folder).or(file.strip_prefix(".")).unwrap_or(&file).to_owned()
-        };
-        if described.line > 0 {
-            return (shown(&described.file), described.line);
-        }
-        let mut binaries = self.binaries.lock().unwrap_or_else(PoisonError::into_inner);
-        let load = || addr2line::Loader::new(&described.file).ok();
-        let (binary, call) =
-            (binaries.entry(described.file.clone()).or_insert_with(load), described.offset.saturating_sub(1));
-        let location = binary.as_ref().and_then(|binary| binary.find_location(call).ok()?);
-        if let Some((file, line)) = location.and_then(|location| location.file.zip(location.line)) {
-            return (shown(file), line);
-        }
-        let function = binary.as_ref().and_then(|binary| binary.find_symbol(call)).map(str::to_owned);
-        let function = function.or_else(|| super::binary::exported_function(Path::new(&described.file), call));
-        let name = described.file.rsplit('/').next().unwrap_or_default();
-        let place = match function {
-            Some(function) => format!("{} in {name}", addr2line::demangle_auto(function.into(), None)),
-            None => format!("{name}+{call:#x}"),
-        };
-        (place.into(), 0)
+    pub(super) fn stack(&self, site: Site) -> Option<CallStack> {
+        let known = Arc::clone(&self.table.lock().unwrap_or_else(PoisonError::into_inner).known[site.index() / 2]);
+        self.symbolise(&known.described)
+    }
+
+    fn symbolise(&self, described: &Described) -> Option<CallStack> {
+        self.symboliser.lock().unwrap_or_else(PoisonError::into_inner).stack(&described.frames)
     }
 }

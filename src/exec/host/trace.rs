@@ -3,25 +3,30 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
+use super::sites::Sites;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{CommId, OpId, Rank, Slot, Tag, WindowId};
 use crate::base::units::NS_PER_SECOND;
+use crate::live::Site;
 use crate::program::{
     AccessKind, Call, Collective, CollectiveKind, Epoch, EpochKind, Group, Mode, Received, Reply, Send, UNLIMITED,
     Until, Wait, Waited, Work,
 };
+use crate::symbols;
 use crate::trace::{Format, Trace};
 
 /// A line whose result may still be to come.
 struct Line {
     index: u32,
     fields: Value,
+    /// A computation gets that of the call after it, once that is made.
+    site: Option<Site>,
     /// For a wildcard that has no message yet, its communicator.
     unmatched: Option<CommId>,
 }
@@ -33,11 +38,23 @@ struct RankLines {
     slots: FxHashMap<u32, Slot>,
     /// By slot, the `win_wait` that stands for a loop of `MPI_Win_test` once that has succeeded.
     exposures: FxHashMap<Slot, Value>,
+    /// That of the call in progress, unless it is a computation.
+    site: Option<Site>,
     has_finalized: bool,
 }
 
+impl RankLines {
+    /// The rank makes a call that is no computation.
+    fn reach(&mut self, site: Site) {
+        self.site = Some(site);
+        self.lines.iter_mut().rev().take_while(|line| line.site.is_none()).for_each(|line| line.site = Some(site));
+    }
+}
+
 pub(super) struct Recorder {
+    /// Each line is a place in `sites`, a space, and the fields.
     body: BufWriter<File>,
+    sites: FxHashMap<Option<Site>, usize>,
     /// The first failure to write.
     result: io::Result<()>,
     ranks: Vec<RankLines>,
@@ -86,6 +103,7 @@ impl Recorder {
             (BTreeMap::from([(CommId::WORLD, Group::run(Rank::new(0), ranks))]), FxHashMap::default(), BTreeMap::new());
         Ok(Self {
             body,
+            sites: FxHashMap::default(),
             result: Ok(()),
             ranks: (0..ranks).map(|_| RankLines::default()).collect(),
             comms,
@@ -107,8 +125,12 @@ impl Recorder {
         (format!("window{comm}"), comm)
     }
 
-    pub(super) fn call(&mut self, op: OpId, call: &Call) {
+    pub(super) fn call(&mut self, op: OpId, site: Site, call: &Call) {
         let own = op.owner().index();
+        match call {
+            Call::Work(Work::Time(_)) => self.ranks[own].site = None,
+            _ => self.ranks[own].reach(site),
+        }
         match call {
             Call::MakeComm(comm, group) => _ = self.comms.insert(*comm, (**group).clone()),
             // A window's shadow is the simulator's own.
@@ -194,7 +216,7 @@ impl Recorder {
         }
         fields["rank"] = op.rank.into();
         fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        rank.lines.push_back(Line { index: op.index, fields, unmatched });
+        rank.lines.push_back(Line { index: op.index, fields, site: rank.site, unmatched });
     }
 
     fn epoch(&self, epoch: &Epoch) -> Value {
@@ -234,7 +256,7 @@ impl Recorder {
         }
         // A poll that the simulator has set aside is not made until its rank has news.
         let is_made = |line: &&mut Line| line.index + 1 == op.index;
-        if let Some(Line { fields, unmatched, index }) = self.ranks[own].lines.back_mut().filter(is_made) {
+        if let Some(Line { fields, unmatched, index, .. }) = self.ranks[own].lines.back_mut().filter(is_made) {
             let (index, is_probe) = (*index, fields["op"].as_str().is_some_and(|name| name.ends_with("probe")));
             fields
                 .get_mut("ended")
@@ -247,7 +269,7 @@ impl Recorder {
                 self.settle(op.owner(), index, reply.found);
             }
         }
-        self.write(op.owner(), |line| line.unmatched.is_none() && line.index < op.index);
+        self.write(op.owner(), |line| line.unmatched.is_none() && line.site.is_some() && line.index < op.index);
     }
 
     /// The call with this number is over, and has got this message.
@@ -265,21 +287,24 @@ impl Recorder {
     fn write(&mut self, rank: Rank, is_ready: impl Fn(&mut Line) -> bool) {
         while let Some(line) = self.ranks[rank.index()].lines.pop_front_if(&is_ready) {
             if self.result.is_ok() {
-                self.result = writeln!(self.body, "{}", line.fields);
+                let count = self.sites.len();
+                self.result = writeln!(self.body, "{} {}", self.sites.entry(line.site).or_insert(count), line.fields);
             }
         }
     }
 
-    pub(super) fn pcontrol(&mut self, op: OpId, level: i32) {
+    pub(super) fn pcontrol(&mut self, op: OpId, site: Site, level: i32) {
+        self.ranks[op.owner().index()].reach(site);
         self.add(op, json!({"op": "pcontrol", "level": level}), Slot::BLOCKING, None);
     }
 
-    pub(super) fn finalize(&mut self, rank: Rank) {
+    pub(super) fn finalize(&mut self, rank: Rank, site: Site) {
+        self.ranks[rank.index()].reach(site);
         self.ranks[rank.index()].has_finalized = true;
     }
 
     /// `nodes` has each rank's simulated node.
-    pub(super) fn save(mut self, path: &Path, words: &[OsString], nodes: &[u32]) -> Result<()> {
+    pub(super) fn save(mut self, path: &Path, words: &[OsString], nodes: &[u32], sites: &Sites) -> Result<()> {
         let words = Vec::from_iter(words.iter().map(|word| word.to_string_lossy()));
         let command = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default();
         let all = Rank::all(self.ranks.len() as u32);
@@ -287,6 +312,9 @@ impl Recorder {
         let made = self.comms.iter().filter(|(comm, _)| **comm != CommId::WORLD);
         let comms: BTreeMap<_, Vec<_>> =
             made.map(|(&comm, group)| (comm_name(comm), group.members().collect())).collect();
+        let mut stacks = vec![None; self.sites.len()];
+        self.sites.iter().for_each(|(site, &place)| stacks[place] = site.and_then(|site| sites.stack(site)));
+        let (table, numbers) = symbols::table(&stacks);
         let header = json!({
             "mpisim_trace": 1,
             "ranks": self.ranks.len(),
@@ -294,14 +322,16 @@ impl Recorder {
             "comms": comms,
             "windows": self.all_windows,
             "nodes": nodes.iter().map(|node| format!("node{node}")).collect::<Vec<_>>(),
+            "sites": table,
             "unfinished": all.filter(|rank| !self.ranks[rank.index()].has_finalized).collect::<Vec<_>>(),
         });
         // The header is known last and comes first. Reading the text back checks it, and lets any form be written.
         let join = || {
-            let (mut whole, mut body) =
-                (tempfile::tempfile_in(scratch_folder(path))?, self.result.and(Ok(self.body.into_inner()?))?);
+            let mut whole = BufWriter::new(tempfile::tempfile_in(scratch_folder(path))?);
+            let mut body = self.result.and(Ok(self.body.into_inner()?))?;
             writeln!(whole, "{header}").and(body.rewind())?;
-            io::copy(&mut body, &mut whole).map(|_| whole)
+            BufReader::new(body).lines().try_for_each(|line| write_with_site(&line?, &numbers, &mut whole))?;
+            Ok(whole.into_inner()?)
         };
         let whole = join().map_err(|cause| cannot_write(path, &cause))?;
         let trace = Trace::load(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&whole)));
@@ -309,6 +339,16 @@ impl Recorder {
             .map_err(|error| error.context(format_args!("cannot write `{}`", path.display())))?
             .save(path, Format::Native)
             .map(drop)
+    }
+}
+
+/// Copies a line of the body, with the number that its site has got.
+fn write_with_site(line: &str, numbers: &[Option<u32>], out: &mut impl Write) -> io::Result<()> {
+    let parts =
+        line.split_once(" {").and_then(|(place, fields)| Some((numbers.get(place.parse::<usize>().ok()?)?, fields)));
+    match parts.ok_or(io::ErrorKind::InvalidData)? {
+        (Some(site), fields) => writeln!(out, r#"{{"site":{site},{fields}"#),
+        (None, fields) => writeln!(out, "{{{fields}"),
     }
 }
 

@@ -40,9 +40,7 @@ void release_spool(void) {
 void introduce(struct call *call) {
     static uint16_t names;
     open_draft();
-    for (const char *letter = call->name; *letter; letter++) {
-        spell((uint64_t)*letter);
-    }
+    spell_text(call->name);
     end_spelling();
     publish_draft(NAME);
     call->number = ++names;
@@ -71,9 +69,9 @@ void note_nested(struct call *call) {
     }
 }
 
-void write_nested(void) {
+void write_nested(struct caller caller) {
     for (struct call *call = first_nested; call; call = call->next_nested) {
-        for (uint64_t left = call->nested; left > 0 && enter_bare(call); left--) {
+        for (uint64_t left = call->nested; left > 0 && enter_bare(call, caller); left--) {
             leave(INTERN(FAILED, NOTHING));
         }
     }
@@ -99,10 +97,10 @@ void write_whole_return(unsigned results) {
     write_event(results | (uint32_t)ticks << SLOT_BITS | (uint32_t)IS_RETURN << RETURN_SHIFT);
 }
 
-bool enter_bare(struct call *call) {
-    bool is_recorded = enter(call);
+bool enter_bare(struct call *call, struct caller caller) {
+    bool is_recorded = enter(call, caller);
     if (is_recorded) {
-        about_to_block(INTERN(call->number, NOTHING));
+        about_to_block(INTERN(recorder.opening, NOTHING));
     }
     return is_recorded;
 }

@@ -8,6 +8,7 @@
 
 #include "clock.h"
 #include "phrase.h"
+#include "sites.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,6 +22,8 @@ struct call {
     const char *name;
     function real;
     uint16_t number;
+    /* Other threads may be waiting for it, so it must not wait for them. */
+    bool holds_lock;
     /* How often a callback has made it within another call, and the next function of which that is so. */
     uint64_t nested;
     struct call *next_nested;
@@ -75,6 +78,8 @@ struct recorder {
     enum gate gate;
     /* The event of the latest start. */
     uint32_t start;
+    /* The first number of its phrase: the call and its site. */
+    uint64_t opening;
     /* The clock at the latest start and return of a call. */
     uint64_t entered;
     uint64_t left;
@@ -99,7 +104,7 @@ void introduce(struct call *call);
 /* Counts a call that was not let in, if a callback of the program has made it. */
 void note_nested(struct call *call);
 /* Writes each of those as a call that failed, so that the trace names it among what it lacks. */
-void write_nested(void);
+void write_nested(struct caller caller);
 /* Writes the gap before the open call, which is too long for the field of an event. */
 void write_long_gap(void);
 /* Writes a return that cannot be put in the event of its start. */
@@ -120,7 +125,7 @@ INLINE uint64_t gap(void) {
 }
 
 /* Whether to record this call. If so, it must end with one of the ways to leave. */
-INLINE bool enter(struct call *call) {
+INLINE bool enter(struct call *call, struct caller caller) {
     if (USUALLY(gate() == OPEN)) {
         recorder.gate = CLOSED;
     } else if (gate() == CLOSED || !claim_spool()) {
@@ -131,6 +136,7 @@ INLINE bool enter(struct call *call) {
     if (RARELY(!call->number)) {
         introduce(call);
     }
+    recorder.opening = (uint64_t)site_of(caller, !call->holds_lock) << CALL_BITS | call->number;
     make_room();
     return true;
 }
@@ -173,7 +179,7 @@ INLINE void leave(unsigned results) {
 }
 
 /* `enter` with `about_to_block`, for a call of which only the name and the times are kept. */
-bool enter_bare(struct call *call);
+bool enter_bare(struct call *call, struct caller caller);
 /* `leave`, for a call without results. */
 void leave_bare(void);
 

@@ -103,8 +103,8 @@ EXPORTED int MPI_Comm_free(MPI_Comm *comm) {
     MPI_Comm freed = comm ? *comm : MPI_COMM_NULL;
     int code = LIBRARY(Comm_free)(comm);
     bool succeeded = code == MPI_SUCCESS;
-    if (enter(&call)) {
-        about_to_block(INTERN(call.number, put_handle(phrase, freed)));
+    if (enter(&call, CALLER)) {
+        about_to_block(INTERN(recorder.opening, put_handle(phrase, freed)));
         leave(RESULTS(0, NOTHING));
     }
     return code;

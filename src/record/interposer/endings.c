@@ -98,7 +98,7 @@ static __attribute__((destructor)) void on_exit_of_process(void) {
 
 EXPORTED int MPI_Abort(MPI_Comm comm, int error_code) {
     static struct call call = NAMED("MPI_Abort");
-    bool is_recorded = enter_bare(&call);
+    bool is_recorded = enter_bare(&call, CALLER);
     bool is_noted = note_ending(ABORT, error_code);
     int code = LIBRARY(Abort)(comm, error_code);
     /* MPICH 5 returns with success while the launcher is yet to end the job. The recording stays in this call. */

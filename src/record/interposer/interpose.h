@@ -34,7 +34,7 @@
     EXPORTED int prefix##name parameters { \
         static struct call call = NAMED(#prefix #name); \
         PROLOGUE; \
-        bool is_recorded = enter(&call); \
+        bool is_recorded = enter(&call, CALLER); \
         __typeof__(&prefix##name) real = (__typeof__(&prefix##name))real_function(&call); \
         if (RARELY(!is_recorded)) { \
             return real arguments; \
@@ -50,17 +50,18 @@
 #define RESULTS(flags, after) (succeeded ? INTERN(flags, after) : refusal())
 
 #define INTERPOSE_AS(prefix, name, parameters, arguments, before, after) \
-    DEFINE_CALL(prefix, name, parameters, arguments, about_to_block(INTERN(call.number, before)), \
+    DEFINE_CALL(prefix, name, parameters, arguments, about_to_block(INTERN(recorder.opening, before)), \
                 leave(RESULTS(0, after)))
 
 /* Defines MPI_name. `before` puts its arguments in `phrase`, and `after` its results. Each may run twice. */
 #define INTERPOSE(...) INTERPOSE_AS(MPI_, __VA_ARGS__)
 
+/* A loop may make the same poll at several sites, so the hash leaves the site out. */
 #define START_POLL(before) \
     do { \
         struct phrase spelled = new_phrase(true); \
         struct phrase *phrase = &spelled; \
-        (put(phrase, call.number), before); \
+        (mix(phrase, call.number, NUMBER_FACTOR), spell(recorder.opening), before); \
         about_to_poll(&call, phrase); \
     } while (false)
 

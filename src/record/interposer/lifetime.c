@@ -10,6 +10,9 @@ struct usual usual;
 int world_rank;
 int world_size;
 
+/* That of MPI_Finalize. */
+static struct caller finalizer;
+
 /* Handles differ in width between the two families, so the wrong one could not even pass calls on. */
 static void require_own_family(void) {
 #ifdef OPEN_MPI
@@ -36,8 +39,8 @@ static int copy_nothing(MPI_Comm comm, int key, void *state, void *value, void *
 static int end(MPI_Comm comm, int key, void *value, void *state) {
     static struct call call = NAMED("MPI_Finalize");
     (void)comm, (void)key, (void)value, (void)state;
-    write_nested();
-    if (enter_bare(&call)) {
+    write_nested(finalizer);
+    if (enter_bare(&call, finalizer)) {
         leave_bare();
         stop_recording();
     }
@@ -53,7 +56,7 @@ static void end_at_finalize(void) {
     LIBRARY(Comm_free_keyval)(&key);
 }
 
-static void begin(void) {
+static void begin(struct caller caller) {
     static struct call call = NAMED("MPI_Init");
     const char *folder = getenv("MPISIM_SPOOL");
     /* One of the library's two ways to initialise may call the other. */
@@ -86,8 +89,8 @@ static void begin(void) {
     end_at_finalize();
     watch_for_endings();
     start_recording(level != MPI_THREAD_SINGLE);
-    if (enter(&call)) {
-        about_to_block(INTERN(call.number, (put_handle(phrase, MPI_COMM_WORLD), put_handle(phrase, MPI_COMM_SELF))));
+    if (enter(&call, caller)) {
+        about_to_block(INTERN(recorder.opening, (put_handle(phrase, MPI_COMM_WORLD), put_handle(phrase, MPI_COMM_SELF))));
         leave_bare();
     }
 }
@@ -97,7 +100,7 @@ EXPORTED int MPI_Init(int *argc, char ***argv) {
     require_own_family();
     int code = LIBRARY(Init)(argc, argv);
     if (code == MPI_SUCCESS) {
-        begin();
+        begin(CALLER);
     }
     return code;
 }
@@ -108,7 +111,7 @@ EXPORTED int MPI_Init_thread(int *argc, char ***argv, int required, int *provide
     require_own_family();
     int code = LIBRARY(Init_thread)(argc, argv, required, provided);
     if (code == MPI_SUCCESS) {
-        begin();
+        begin(CALLER);
     }
     return code;
 }
@@ -117,8 +120,8 @@ ALSO_AS_PMPI(Init_thread);
 /* MPI gives no meaning to the further arguments, so the library's own function is called without them. */
 EXPORTED int MPI_Pcontrol(const int level, ...) {
     static struct call call = NAMED("MPI_Pcontrol");
-    if (enter(&call)) {
-        about_to_block(INTERN(call.number, put(phrase, (uint32_t)level)));
+    if (enter(&call, CALLER)) {
+        about_to_block(INTERN(recorder.opening, put(phrase, (uint32_t)level)));
         leave_bare();
     }
     return LIBRARY(Pcontrol)(level);
@@ -127,6 +130,7 @@ ALSO_AS_PMPI(Pcontrol);
 
 /* The recording ends within this call, at `end`. Its return shows that the rank did not hang there. */
 EXPORTED int MPI_Finalize(void) {
+    finalizer = CALLER;
     int code = LIBRARY(Finalize)();
     if (spool.header) {
         spool.header->is_finalized = true;

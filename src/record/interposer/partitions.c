@@ -42,7 +42,9 @@ static void end_turn(const int *unused) {
 }
 
 #undef PROLOGUE
-#define PROLOGUE __attribute__((cleanup(end_turn), unused)) const int held = pthread_mutex_lock(&turn)
+#define PROLOGUE \
+    __attribute__((cleanup(end_turn), unused)) const int held = pthread_mutex_lock(&turn); \
+    call.holds_lock = true
 
 INTERPOSE(Pready, (int partition, MPI_Request request), (partition, request),
           (put_ticket(phrase, request), put_range(phrase, partition, partition)), NOTHING);

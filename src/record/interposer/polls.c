@@ -26,8 +26,6 @@ static struct polls misses;
 static uint64_t misses_written;
 /* Those that have succeeded since any call but a poll. */
 static struct polls successes;
-/* The place in the spool after the last poll. */
-static uint64_t end_of_polls;
 /* That of the open record. */
 static uint64_t signature;
 
@@ -38,7 +36,7 @@ void about_to_poll(const struct call *call, const struct phrase *arguments) {
     }
     spool.header->open_poll = call->number;
     recorder.gap_without_core = 0;
-    successes.count = spool_place() - (uint64_t)(spool.next - spool.draft) == end_of_polls ? successes.count : 0;
+    successes.count = recorder.start % SLOTS == POLL_SLOT ? successes.count : 0;
     signature = arguments->hash;
     end_spelling();
     about_to_block(POLL_SLOT);
@@ -127,7 +125,6 @@ unsigned keep_poll(void) {
 
 static void end_poll(void) {
     spool.header->open_poll = 0;
-    end_of_polls = spool_place();
     admit_next_call();
 }
 

@@ -91,7 +91,7 @@ bool spool_create(const char *folder, int rank, int ranks) {
     spool.header->ranks = (uint64_t)ranks;
     (void)gethostname(spool.header->node, NODE_BYTES - 1);
     __atomic_signal_fence(__ATOMIC_RELEASE);
-    memcpy(spool.header->version, "mpisim04", sizeof spool.header->version);
+    memcpy(spool.header->version, "mpisim05", sizeof spool.header->version);
     return true;
 }
 
@@ -153,6 +153,12 @@ void spell(uint64_t number) {
     }
     *next++ = (uint8_t)(number | 0x40U);
     spool.next = next;
+}
+
+void spell_text(const char *text) {
+    for (; *text; text++) {
+        spell((uint8_t)*text);
+    }
 }
 
 void write_ticks(enum mark mark, uint64_t ticks) {

@@ -2,7 +2,7 @@
  *
  * ../spool.rs reads it. It is a `struct header` and then entries, up to a zero byte. A call is two events:
  *
- *     its start:   the phrase of its number and arguments, and the ticks of the program's work before it
+ *     its start:   the phrase of its number, site and arguments, and the ticks of the program's work before it
  *     its return:  the phrase of its flags and results, and the ticks in it
  *
  * Stores and fresh pages are most of what recording costs, and programs repeat themselves. So a phrase, which is
@@ -26,6 +26,9 @@ enum { NODE_BYTES = 256, ENDING_BYTES = 128, EVENT_BYTES = 4 };
 /* An event's fields. */
 enum { SLOT_BITS = 11, SLOTS = 1 << SLOT_BITS, TICK_BITS = 11, RETURN_SHIFT = SLOT_BITS + TICK_BITS, IS_RETURN = 1023 };
 enum { LONG_TICKS = 1 << TICK_BITS };
+
+/* The first number of a start's phrase is its call's number, with its site's above these bits. */
+enum { CALL_BITS = 16 };
 
 /* Why a rank's recording stopped early. */
 enum trouble { NO_TROUBLE, CONCURRENT_CALLS, NO_ROOM };
@@ -71,6 +74,10 @@ enum mark {
     MISS,
     /* Then the number of the next event's ticks in which the thread was ready to run and had no core. */
     WITHOUT_CORE,
+    /* Then frames as a phrase, innermost first: those of the next unused site number, from 1. A frame is a line, an
+     * offset, and two texts that each end with the number 0. They are a source file and a function or, if the line is
+     * 0, a binary and its build ID. */
+    SITE,
     /* A poll is always spelled, and has this slot, because it may be taken back. */
     POLL_SLOT,
     /* The least first byte of any other slot. */
@@ -131,6 +138,8 @@ void open_draft(void);
 void publish_draft(enum mark mark);
 void discard_draft(void);
 void spell(uint64_t number);
+/* Spells each byte as a number. */
+void spell_text(const char *text);
 /* Writes a LONG_TIME or a WITHOUT_CORE, unless `ticks` is 0. */
 void write_ticks(enum mark mark, uint64_t ticks);
 

@@ -13,9 +13,9 @@ typedef uintptr_t word;
 #define WORDS word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l, word m
 #define PASSED a, b, c, d, e, f, g, h, i, j, k, l, m
 
-static __attribute__((noinline)) int pass_on(struct call *call, WORDS) {
+static __attribute__((noinline)) int pass_on(struct call *call, struct caller caller, WORDS) {
     int (*real)(WORDS) = (int (*)(WORDS))real_function(call);
-    if (!enter_bare(call)) {
+    if (!enter_bare(call, caller)) {
         return real(PASSED);
     }
     int code = real(PASSED);
@@ -29,7 +29,7 @@ static __attribute__((noinline)) int pass_on(struct call *call, WORDS) {
     int counted_##symbol(WORDS) { \
         static struct call call = NAMED(#symbol); \
         before; \
-        return pass_on(&call, PASSED); \
+        return pass_on(&call, CALLER, PASSED); \
     } \
     EXPORTED int counted_P##symbol(WORDS) __asm__("P" #symbol) __attribute__((alias(#symbol)))
 

@@ -17,7 +17,7 @@ use crate::base::limits::MAX_COMMS;
 use crate::trace::Trace;
 
 /// One whose number does not fit in a byte.
-const FIRST_SLOT: u32 = 0x706;
+const FIRST_SLOT: u32 = 0x710;
 /// The version and ten more words, and then two texts.
 const HEADER_BYTES: usize = 88 + ENDING_BYTES + NODE_BYTES;
 const WORLD: u64 = 0;

@@ -78,6 +78,7 @@ impl<'a> Translator<'a> {
         }
         let poll = self.settle_misses(&record);
         self.lines.add_work(record.before);
+        self.lines.site = record.site;
         let lines = self.lines.count;
         if record.is(FAILED) || self.translate(&record, &poll).is_none() {
             self.count(Rc::clone(&record.call.name));
@@ -97,6 +98,7 @@ impl<'a> Translator<'a> {
         match last {
             // This call may have waited for what the other thread did, which is not recorded, so it gets no line.
             Some(last) if header.cause == Some(Cause::ConcurrentCalls) && last.call.kind != Kind::Finalize => {
+                self.lines.site = last.site;
                 self.reached = Reached::Within { call: last.call.name, is_last_line: false };
             }
             Some(last) => self.take(last),
@@ -104,6 +106,8 @@ impl<'a> Translator<'a> {
         }
         // A rank that ended itself between two calls had left any loop.
         self.settle_last_misses(header.cause.is_none() || open_poll.is_some());
+        // No call is known to follow the last computation of a rank that was stopped.
+        self.lines.site.take_if(|_| self.reached == Reached::Outside);
         self.lines.write_work();
         if let Some(call) = open_poll.filter(|_| self.reached == Reached::Outside) {
             self.reached = Reached::Within { call, is_last_line: false };
@@ -117,6 +121,7 @@ impl<'a> Translator<'a> {
 
     fn translate(&mut self, record: &Record, poll: &Poll) -> Option<()> {
         let (call, fields) = (&record.call, &mut record.fields());
+        self.lines.site = record.site;
         match call.kind {
             Kind::Init => {
                 self.handles.set_world(fields.word()?);

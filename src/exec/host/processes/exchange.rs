@@ -141,8 +141,8 @@ impl Processes<'_> {
         let (process, Some(launch)) = (&mut self.ranks[rank.index()], &self.launch) else { return Ok(()) };
         let take = |record| match record {
             Record::Init { pid } => process.pid = process.pid.or(Some(pid)),
-            Record::Site { call, file, line, offset } => {
-                process.sites.push(self.settings.sites.number(Described { call, file, line, offset }, &mut self.known));
+            Record::Site { call, frames } => {
+                process.sites.push(self.settings.sites.number(Described::new(call, frames), &mut self.known));
             }
             Record::Combined { collective, block } => self.traffic.combine(rank, collective, block),
             Record::Served { .. } => process.served = Some(record),

@@ -203,11 +203,11 @@ impl<'e> Processes<'e> {
                 }
                 Step::Posted(wire::Call::Finalize) => {
                     self.ranks[rank.index()].finalized_at = now;
-                    self.recorder.iter_mut().for_each(|recorder| recorder.finalize(rank));
+                    self.recorder.iter_mut().for_each(|recorder| recorder.finalize(rank, site));
                     return Ok(None);
                 }
                 Step::Posted(wire::Call::Pcontrol { level }) => {
-                    self.recorder.iter_mut().for_each(|recorder| recorder.pcontrol(op, level.cast_signed()));
+                    self.recorder.iter_mut().for_each(|recorder| recorder.pcontrol(op, site, level.cast_signed()));
                     Call::Nothing
                 }
                 Step::Posted(call) => {
@@ -220,7 +220,7 @@ impl<'e> Processes<'e> {
                     call
                 }
             };
-            self.recorder.iter_mut().for_each(|recorder| recorder.call(op, &call));
+            self.recorder.iter_mut().for_each(|recorder| recorder.call(op, site, &call));
             return Ok(Some((call, site)));
         }
     }
