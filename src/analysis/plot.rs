@@ -12,6 +12,8 @@ use crate::base::files::write_atomically;
 use crate::base::units::Dimension;
 
 const SIZE: (u32, u32) = (860, 480);
+/// That of each of several charts in one picture.
+const STACKED_HEIGHT: u32 = 380;
 const FONT: &str = "sans-serif";
 /// Okabe and Ito's colours, which the colour-blind can tell apart.
 const COLOURS: [RGBColor; 7] = [
@@ -38,6 +40,8 @@ pub struct Chart {
     pub(crate) series: Vec<Series>,
     /// Upright lines across the chart: where on `x`, and a label.
     pub(crate) markers: Vec<(f64, String)>,
+    /// A second chart in the same picture.
+    pub(crate) below: Option<Box<Chart>>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +54,10 @@ pub(crate) struct Axis {
 enum Scale {
     Linear(Dimension),
     Logarithmic(Dimension),
+    /// Logarithmic, with ticks at these numbers, as far as there is room.
+    Counts(Vec<f64>),
+    /// From 0, in per cent.
+    Share,
     Names(Vec<String>),
 }
 
@@ -70,6 +78,8 @@ pub(crate) enum Style {
     Line,
     Points,
     LineAndPoints,
+    /// A dashed grey line, to compare the others with.
+    Guide,
 }
 
 impl Series {
@@ -87,6 +97,22 @@ impl Axis {
         Self { label: label.into(), scale: Scale::Logarithmic(dimension) }
     }
 
+    /// A logarithmic axis with a tick at each of `counts`.
+    pub(crate) fn counts(label: impl Into<String>, mut counts: Vec<f64>) -> Self {
+        counts.sort_by(f64::total_cmp);
+        Self { label: label.into(), scale: Scale::Counts(counts) }
+    }
+
+    /// A logarithmic axis with ticks at the powers of two.
+    pub(crate) fn doubling(label: impl Into<String>) -> Self {
+        Self::counts(label, (-30..=30).map(|power| libm::ldexp(1.0, power)).collect())
+    }
+
+    /// Fractions, shown from 0 in per cent.
+    pub(crate) fn share(label: impl Into<String>) -> Self {
+        Self { label: label.into(), scale: Scale::Share }
+    }
+
     /// The values 0, 1, 2 and so on stand for `names`.
     pub(crate) fn names(label: impl Into<String>, names: Vec<String>) -> Self {
         Self { label: label.into(), scale: Scale::Names(names) }
@@ -94,7 +120,8 @@ impl Axis {
 
     /// Where a value lies along the axis.
     fn place(&self, value: f64) -> Option<f64> {
-        let place = if matches!(self.scale, Scale::Logarithmic(_)) { libm::log10(value) } else { value };
+        let is_logarithmic = matches!(self.scale, Scale::Logarithmic(_) | Scale::Counts(_));
+        let place = if is_logarithmic { libm::log10(value) } else { value };
         place.is_finite().then_some(place)
     }
 
@@ -119,6 +146,18 @@ impl Axis {
                 let values = libm::exp10(span.start)..libm::exp10(span.end);
                 let ticks = growing_ticks(&values, *dimension).into_iter();
                 Ruler { ticks: ticks.map(|value| (libm::log10(value), dimension.show(value))).collect(), span }
+            }
+            Scale::Counts(counts) => {
+                let count = |it: f64| if it < 1.0 { Dimension::Number.show(it) } else { it.to_string() };
+                let mut ticks: Vec<_> = counts.iter().map(|&it| (libm::log10(it), count(it))).collect();
+                ticks.retain(|tick| span.contains(&tick.0));
+                ticks.dedup_by(|next, last| next.0 - last.0 < (span.end - span.start) / (2 * MOST_TICKS) as f64);
+                Ruler { ticks, span }
+            }
+            Scale::Share => {
+                let span = 0.0..high.max(1.0) * 1.05;
+                let per_cent = |share: f64| (share, Dimension::Number.show(100.0 * share) + "%");
+                Ruler { ticks: even_ticks(&span, Dimension::Number).into_iter().map(per_cent).collect(), span }
             }
             Scale::Names(names) => {
                 let ticks = names.iter().enumerate().step_by(names.len().div_ceil(MOST_TICKS).max(1));
@@ -198,14 +237,23 @@ type Plot<'a, 's> = ChartContext<'a, SVGBackend<'s>, Cartesian2d<Ruler, Ruler>>;
 
 impl Chart {
     pub(crate) fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
-        Self { title: title.into(), x, y, series: Vec::new(), markers: Vec::new() }
+        Self { title: title.into(), x, y, series: Vec::new(), markers: Vec::new(), below: None }
     }
 
     /// One `<svg>` element, fit for a file or a page.
     pub fn svg(&self) -> String {
         let mut svg = String::new();
-        self.draw(SVGBackend::with_string(&mut svg, SIZE).into_drawing_area()).expect("a string takes any drawing");
+        self.draw_all(&mut svg).expect("a string takes any drawing");
         svg
+    }
+
+    fn draw_all(&self, svg: &mut String) -> Drawn {
+        let charts: Vec<&Self> = std::iter::successors(Some(self), |chart| chart.below.as_deref()).collect();
+        let height = if self.below.is_some() { STACKED_HEIGHT * charts.len() as u32 } else { SIZE.1 };
+        let page = SVGBackend::with_string(svg, (SIZE.0, height)).into_drawing_area();
+        page.fill(&WHITE)?;
+        charts.iter().zip(page.split_evenly((charts.len(), 1))).try_for_each(|(chart, area)| chart.draw(&area))?;
+        Ok(page.present()?)
     }
 
     /// Writes it as an SVG file, whole or not at all.
@@ -222,8 +270,7 @@ impl Chart {
         self.series.iter().enumerate().map(move |(place, series)| (series, colour(place, series)))
     }
 
-    fn draw(&self, page: Area<'_>) -> Drawn {
-        page.fill(&WHITE)?;
+    fn draw(&self, page: &Area<'_>) -> Drawn {
         let body = page.margin(12, 0, 0, 0).titled(&printable(&self.title, 90), (FONT, 21))?;
         let longest = self.series.iter().map(|series| printable(&series.name, 36).chars().count() as u32).max();
         let legend_width = longest.filter(|&letters| letters > 0).map_or(15, |letters| 40 + 7 * letters);
@@ -252,8 +299,7 @@ impl Chart {
             .draw()?;
         self.draw_markers(&mut plot, &x.span, &y.span)?;
         self.coloured().try_for_each(|(series, colour)| self.draw_series(&mut plot, series, colour))?;
-        self.draw_legend(&legend)?;
-        Ok(page.present()?)
+        self.draw_legend(&legend)
     }
 
     fn draw_series(&self, plot: &mut Plot<'_, '_>, series: &Series, colour: RGBColor) -> Drawn {
@@ -261,7 +307,10 @@ impl Chart {
         let highs = series.band.iter().rev().map(|&(x, _, high)| (x, high));
         let outline: Vec<_> = lows.chain(highs).filter_map(|point| self.place(point)).collect();
         let points: Vec<_> = series.points.iter().filter_map(|&point| self.place(point)).collect();
-        if series.style == Style::Points || series.band.len() == 1 {
+        if series.style == Style::Guide {
+            plot.draw_series(DashedLineSeries::new(points, 6, 4, INK.into()))?;
+            return Ok(());
+        } else if series.style == Style::Points || series.band.len() == 1 {
             let bars = series.band.iter().filter_map(|&(x, low, high)| self.place((x, low)).zip(self.place((x, high))));
             plot.draw_series(bars.map(|(low, high)| PathElement::new([low, high], colour.mix(0.4).stroke_width(4))))?;
         } else if !outline.is_empty() {
@@ -300,10 +349,12 @@ impl Chart {
         };
         let mut y = 22;
         for &(series, colour) in named.iter().take(MOST_IN_LEGEND) {
-            if series.style != Style::Points {
+            if series.style == Style::Guide {
+                [0, 12].into_iter().try_for_each(|x| area.draw(&PathElement::new([(x, y), (x + 8, y)], INK)))?;
+            } else if series.style != Style::Points {
                 area.draw(&PathElement::new([(0, y), (20, y)], colour.stroke_width(2)))?;
             }
-            if series.style != Style::Line {
+            if matches!(series.style, Style::Points | Style::LineAndPoints) {
                 area.draw(&Circle::new((10, y), 3, colour.filled()))?;
             }
             write(printable(&series.name, 36), y)?;

@@ -28,6 +28,20 @@ pub(crate) fn fingerprint_of_line(line: fmt::Arguments<'_>) -> String {
     digits(hashing.0)
 }
 
+/// The fingerprint of a file's bytes. `None` if it is no plain file, or cannot be read.
+#[cfg(feature = "exec")]
+pub(crate) fn fingerprint_of_file(path: &std::path::Path) -> Option<String> {
+    use std::io::BufRead;
+    let file = path.is_file().then(|| std::fs::File::open(path).ok())??;
+    let (mut reader, mut hasher) = (std::io::BufReader::with_capacity(1 << 16, file), Sha256::new());
+    while let bytes @ [_, ..] = reader.fill_buf().ok()? {
+        hasher.update(bytes);
+        let length = bytes.len();
+        reader.consume(length);
+    }
+    Some(digits(hasher))
+}
+
 fn digits(hasher: Sha256) -> String {
     hasher.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }

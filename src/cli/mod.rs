@@ -116,13 +116,14 @@ pub(crate) fn main() -> ExitCode {
         on_interrupt: !launches && !only_prints,
         on_closed_pipe: matches!(command, Command::Run(_)),
     });
+    let has_seed = || matches.subcommand().is_some_and(|(_, given)| is_typed(given, "seed"));
     let ended = match command {
         Command::Run(args) => run::run(args),
-        Command::Exec(args) => exec::run(*args, matches.subcommand().is_some_and(|(_, given)| is_typed(given, "seed"))),
+        Command::Exec(args) => exec::run(*args, has_seed()),
         Command::Explore(args) => explore::run(args),
         Command::Test(args) => test::run(args),
         Command::Scenario(args) => scenario::run(args),
-        Command::Sweep(args) => sweep::run(*args),
+        Command::Sweep(args) => sweep::run(*args, has_seed),
         Command::Tolerance(args) => tolerance::run(args),
         Command::Report(args) => report::run(args),
         Command::Calibrate(args) => calibrate::run(args),

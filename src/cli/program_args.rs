@@ -25,7 +25,7 @@ impl ProgramArgs {
     }
 
     /// The flags that run the same program in another command.
-    fn words(&self) -> Vec<String> {
+    pub(super) fn words(&self) -> Vec<String> {
         let abi = self
             .abi
             .and_then(|abi| clap::ValueEnum::to_possible_value(&abi))
@@ -71,7 +71,7 @@ impl MaybeProgram {
 /// The process's arguments, with `mpirun`'s `-np` as `-n`. Clap would read it as `-n p`.
 pub(super) fn arguments() -> Vec<OsString> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if words.get(1).is_some_and(|command| ["exec", "explore", "scenario"].iter().any(|it| command == it)) {
+    if words.get(1).is_some_and(|command| ["exec", "explore", "scenario", "sweep"].iter().any(|it| command == it)) {
         // A later one is the program's own.
         let first = words.iter_mut().find(|word| ["-n", "-np", "--np", "--"].iter().any(|flag| word == flag));
         first.filter(|word| *word == "-np").into_iter().for_each(|word| *word = "-n".into());

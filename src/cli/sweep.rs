@@ -1,6 +1,7 @@
-//! `mpisim sweep`: one trace over a grid of settings.
+//! `mpisim sweep`: one trace or program over a grid of settings.
 
 mod output;
+mod program;
 mod slurm;
 
 use std::io;
@@ -13,36 +14,43 @@ use super::terminal::{self, counted};
 use super::trace_args::TraceArgs;
 use super::window_args::{self, WindowArgs};
 use super::{Exit, outputs, run_args};
+use mpisim::exec::Executable;
 use mpisim::sweep::{Grid, Results, Shard, Store, Sweep};
-use mpisim::{Error, ErrorKind, Result};
+use mpisim::{Error, ErrorKind, Machine, Result, Trace};
 use output::OutputArgs;
+use program::SweptProgram;
 use slurm::SlurmArgs;
 
 const MOST_THREADS: i64 = 4096;
 
-/// Simulate a trace over a grid of settings
+/// Simulate a trace or a program over a grid of settings, platforms and numbers of ranks
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
+#[command(override_usage = "mpisim sweep [OPTIONS] --vary <NAME=VALUES> <TRACE>
+       mpisim sweep [OPTIONS] [-n <N>] --vary <NAME=VALUES> -- <PROGRAM> [ARGUMENT]...
+       mpisim sweep merge [OPTIONS] <STORE>...")]
 #[command(after_help = "Values:
   1us,2us,4us       a list; each value is absolute (2us), added (+1us) or a factor (2x)
   1us..5us:5        five values, evenly spaced
   1us..1ms:4:log    four values, logarithmically spaced
   +0us..+8us:+2us   in steps of 2us
   1x..8x:2x         doubling
-  1..10             for seed, each whole number
+  1..10             for seed and ranks, each whole number
 
 Examples:
   mpisim sweep traces/halo.jsonl --vary latency=1x..8x:2x --vary bandwidth=0.5x,1x --svg sweep.svg
   mpisim sweep traces/halo.jsonl --vary noise=1%,5% --vary seed=1..20
+  mpisim sweep traces/halo.jsonl --map-by node --vary platform=ethernet,infiniband
+  mpisim sweep --vary ranks=8..512:2x --platform fat-tree --svg scaling.svg -- lmp -in in.melt
   mpisim sweep app.jsonl --vary latency=1us..1ms:500:log --slurm --sbatch=--time=30")]
 pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// An axis of the grid: latency, bandwidth, overhead, eager, speed, jitter, noise, seed, collective, or any
-    /// other name that --set takes
+    /// An axis of the grid: latency, bandwidth, overhead, eager, speed, jitter, noise, seed, collective, any other
+    /// name that --set takes, platform, or for a program ranks
     #[arg(long, value_name = "NAME=VALUES")]
     vary: Vec<String>,
-    /// How many points run at once [default: one for each core]
+    /// How many points run at once [default: one for each core; for a program, one]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MOST_THREADS))]
     threads: Option<u16>,
     /// Keep each point in this folder as it finishes, and run only those that it lacks
@@ -66,6 +74,8 @@ pub(super) struct Args {
     machine: MachineArgs,
     #[command(flatten)]
     simulation: SimulationArgs,
+    #[command(flatten)]
+    program: SweptProgram,
 }
 
 #[derive(clap::Subcommand)]
@@ -80,35 +90,83 @@ enum Command {
     },
 }
 
-pub(super) fn run(args: Args) -> Result<Exit> {
+/// `has_seed` if `--seed` is given, even as 0.
+pub(super) fn run(args: Args, has_seed: impl FnOnce() -> bool) -> Result<Exit> {
     if let Some(Command::Merge { stores, output }) = &args.command {
         output.check(&Vec::from_iter(stores.iter().map(PathBuf::as_path)))?;
-        return output.write(Results::merge(stores)?);
+        let results = Results::merge(stores)?;
+        output.check_scaling(results.grid())?;
+        return output.write(results);
     }
     let source = args.trace.as_ref().expect("it is required where there is no subcommand");
-    let (grid, window) = (Grid::parse(&args.vary)?, args.window.parse()?.unwrap_or_default());
-    args.output.check(&run_args::inputs(source, &args.machine, &args.simulation))?;
-    start_threads(args.threads.map(usize::from).or(args.array_task.and_then(|_| slurm::allotted_cores())))?;
-    let trace = source.load()?;
-    outputs::spare(args.output.files(), &trace)?;
-    let machine = args.machine.load(&trace)?;
-    let base = args.simulation.build(&trace)?.machine(machine);
-    let trace = window_args::cut(trace, &window, &base)?;
-    let (points, shard) = (grid.points(), args.array_task.or(args.shard).unwrap_or(Shard::WHOLE));
-    let mut sweep = Sweep::new(&base, &trace, grid)?.shard(shard);
-    terminal::gather_notes(sweep.notes_mut());
-    let results = if args.slurm.is_wanted() && args.array_task.is_none() {
-        slurm::check_inputs(&run_args::inputs(source, &args.machine, &args.simulation))?;
-        args.slurm.sweep(&sweep, points, args.store.as_deref())?
-    } else if let Some(folder) = &args.store {
-        open(folder, &sweep, shard)?.run()?
-    } else {
-        sweep.run()?
-    };
-    drop(sweep);
-    // Freeing a large trace piece by piece takes a noticeable part of a short sweep.
-    std::mem::forget(trace);
-    if args.array_task.is_some() { Ok(Exit::Success) } else { args.output.write(results) }
+    let grid = Grid::parse(&args.vary)?;
+    let mut inputs = run_args::inputs(source, &args.machine, &args.simulation);
+    inputs.extend(grid.platforms().iter().map(Path::new).chain(args.program.stdin.as_deref()));
+    args.output.check(&inputs)?;
+    args.output.check_scaling(&grid)?;
+    if args.submits() {
+        slurm::check_inputs(&inputs)?;
+    }
+    match args.program.executable(source.path(), &grid, has_seed())? {
+        Some(program) => args.sweep_program(source, &program, grid),
+        None => args.sweep_trace(source, grid),
+    }
+}
+
+impl Args {
+    fn submits(&self) -> bool {
+        self.slurm.is_wanted() && self.array_task.is_none()
+    }
+
+    /// The base's machine. Says what it had to assume.
+    fn base_machine(&self, grid: &Grid, trace: &Trace) -> Result<Machine> {
+        let machine = grid.base_machine(&self.machine.options(), trace)?;
+        machine.notes_for(trace).iter().for_each(terminal::note);
+        Ok(machine)
+    }
+
+    fn sweep_trace(&self, source: &TraceArgs, grid: Grid) -> Result<Exit> {
+        let window = self.window.parse()?.unwrap_or_default();
+        start_threads(self.threads.map(usize::from).or(self.array_task.and_then(|_| slurm::allotted_cores())))?;
+        let may_be_program = program::follows_dashes(source.path()) || grid.rank_counts().next().is_some();
+        let trace =
+            source.load().map_err(|error| if may_be_program { error.help(program::AS_PROGRAM) } else { error })?;
+        outputs::spare(self.output.files(), &trace)?;
+        let machine = self.base_machine(&grid, &trace)?;
+        let base = self.simulation.build(&trace)?.machine(machine);
+        let trace = window_args::cut(trace, &window, &base)?;
+        let points = grid.points();
+        let exit = self.carry_out(Sweep::with_machines(&base, &trace, grid, &self.machine.options())?, points);
+        // Freeing a large trace piece by piece takes a noticeable part of a short sweep.
+        std::mem::forget(trace);
+        exit
+    }
+
+    fn sweep_program(&self, source: &TraceArgs, program: &Executable, grid: Grid) -> Result<Exit> {
+        if source.words().len() > 1 || self.window.parse()?.is_some() {
+            return Err(Error::new("--format, --np, --irecv-333 and --window are for a trace")
+                .help("give a program's ranks with -n; for a window, sweep the trace that `mpisim exec -o` writes"));
+        }
+        let machine = self.base_machine(&grid, program.outline())?;
+        let base = self.simulation.build(None)?.machine(machine);
+        let (options, points) =
+            (self.program.options(self.machine.options(), self.threads.map(usize::from)), grid.points());
+        self.carry_out(Sweep::of_program(&base, program, grid, &options)?, points)
+    }
+
+    fn carry_out(&self, sweep: Sweep<'_>, points: usize) -> Result<Exit> {
+        let shard = self.array_task.or(self.shard).unwrap_or(Shard::WHOLE);
+        let mut sweep = sweep.shard(shard);
+        terminal::gather_notes(sweep.notes_mut());
+        self.output.write(match &self.store {
+            store if self.submits() => self.slurm.sweep(&sweep, points, store.as_deref())?,
+            Some(folder) if self.array_task.is_some() => {
+                return open(folder, &sweep, shard)?.fill().map(|()| Exit::Success);
+            }
+            Some(folder) => open(folder, &sweep, shard)?.run()?,
+            None => sweep.run()?,
+        })
+    }
 }
 
 fn start_threads(threads: Option<usize>) -> Result<()> {

@@ -14,6 +14,7 @@
 
 #[cfg(has_mpi)]
 mod host;
+mod sweep;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ use crate::engine::Simulation;
 use crate::explore::{Exploration, Explored};
 use crate::report::{Outputs, RunSummary};
 use crate::trace::Trace;
+pub use sweep::SweepOptions;
 
 /// The binary interface of the MPI that a program was built with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +66,8 @@ pub struct Executable {
     held: Option<u32>,
     spares_standard_output: bool,
     before_output: fn(),
+    /// For a point of a sweep.
+    apart: Option<sweep::Apart>,
 }
 
 /// The default limit on polls shares `POLLS_OF_ALL` among the ranks, within these bounds, so that many ranks that poll
@@ -96,7 +100,15 @@ impl Executable {
             held,
             spares_standard_output,
             before_output,
+            apart: None,
         })
+    }
+
+    /// How computation is charged in a run with these settings.
+    fn compute_in(&self, simulation: &Simulation) -> Compute {
+        let chance = &simulation.chance;
+        let is_repeatable = !simulation.script.is_empty() || chance.is_random() || chance.draws.seed != 0;
+        self.compute.unwrap_or(if is_repeatable { Compute::None } else { Compute::Measured })
     }
 
     /// The limit on polls that is in force.

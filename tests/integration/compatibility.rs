@@ -50,6 +50,15 @@ fn a_stored_sweep_opens() {
 }
 
 #[test]
+fn a_stored_sweep_of_a_program_opens() {
+    let points = &v1("sweep merge ../v2/sweep --json").exits(1).json()["points"];
+    assert_close(&points[1]["speedup"], 50.0 / 30.0);
+    assert_eq!((&points[1]["numbers"]["latency_value"], &points[2]["status"]), (&json!(0), &json!("failed")));
+    assert!(points[2]["fault"].as_str().unwrap().contains("exited with 5"));
+    assert!(points[3]["error"].as_str().unwrap().contains("the time is up"));
+}
+
+#[test]
 fn a_benchmark_log_opens() {
     assert_eq!(v1("calibrate benchmark.txt -o /dev/null --json").exits(0).json()["levels"][0]["eager"], 16383);
 }
@@ -78,6 +87,7 @@ fn outputs_keep_to_their_schemas() {
         "explore trace.jsonl --all",
         "explore ../../../traces/overtake.jsonl --ordering none --all",
         "sweep merge sweep",
+        "sweep merge ../v2/sweep",
         "tolerance trace.jsonl --loggops G=0",
         "tolerance trace.jsonl",
         "tolerance ../../../traces/deadlock.jsonl",

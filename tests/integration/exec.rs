@@ -6,6 +6,7 @@ pub(crate) mod compiler;
 mod exploring;
 mod real;
 mod running;
+mod sweeping;
 mod twin;
 
 use std::process::Command;

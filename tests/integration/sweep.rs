@@ -95,7 +95,46 @@ fn a_deadlock_is_one_point_and_slowdowns_are_against_the_base() {
     let base = ran.json()["base"]["makespan"].as_f64().unwrap();
     assert_close(&points[3]["slowdown"], points[3]["makespan"].as_f64().unwrap() / base);
     let csv = scratch.mpisim("sweep a.goal --vary latency=+0us --csv -");
-    assert_eq!(csv.stdout, format!("latency,status,makespan,slowdown,violations,version\n'+0us,ok,{base},1,0,1\n"));
+    let heading = "latency,status,makespan,slowdown,violations,version,latency_value,latency_added";
+    assert_eq!(csv.stdout, format!("{heading}\n'+0us,ok,{base},1,0,1,0.0000025,0\n"));
+}
+
+#[test]
+fn every_value_is_also_a_number_in_base_units() {
+    let grid = "--vary latency=500,+1us,2x --vary bandwidth=2x,8Gb/s --vary o=2us --vary S=4KiB --vary noise=5% \
+                --vary collective=ring --vary seed=7";
+    let ran = scratch().mpisim(&format!("sweep a.goal --loggops L=3us,G=1 {grid} --json"));
+    let numbers: Vec<Value> = points(ran.exits(0)).iter().map(|point| point["numbers"].clone()).collect();
+    let expected = json!({
+        "latency_value": 4e-6, "latency_added": 1e-6, "bandwidth_value": 2_000_000_000, "bandwidth_factor": 2,
+        "o_value": 2e-6, "S_value": 4096, "noise_value": 0.05, "seed_value": 7,
+    });
+    assert_eq!(numbers[2], expected);
+    assert_eq!([&numbers[1]["latency_value"], &numbers[5]["latency_value"]], [5e-7, 6e-6]);
+    assert_eq!([&numbers[1]["bandwidth_value"], &numbers[5]["latency_factor"]], [1_000_000_000, 2]);
+}
+
+#[test]
+fn each_platform_gets_the_other_flags_and_axes_in_any_order() {
+    let scratch = scratch();
+    let own = std::fs::read_to_string(repository("platforms/tcp.toml")).unwrap();
+    scratch.write("in/a..b.toml", &own).mpisim("generate allreduce -o sum.jsonl").exits(0);
+    let (flags, platforms) =
+        ("sum.jsonl --map-by node --set overhead=2x", "--vary platform=ethernet,in/../in/a..b.toml");
+    let sweep = |grid: &str| scratch.mpisim(&format!("sweep {flags} {grid} --json --svg a.svg"));
+    let (ran, turned) =
+        (sweep(&format!("--vary latency=1x,3x {platforms}")), sweep(&format!("{platforms} --vary latency=1x,3x")));
+    assert!(scratch.read("a.svg").contains("Makespan against latency"));
+    assert_eq!(points(ran.exits(0))[0]["slowdown"], 1.0, "the base is on the first platform");
+    for point in points(&ran).iter().chain(&points(&turned)) {
+        let (platform, latency) = (&point["values"]["platform"], &point["values"]["latency"]);
+        let run = scratch.mpisim(&format!("run {flags} --platform {platform} --set latency={latency} --json"));
+        assert_eq!(point["makespan"], run.json()["makespan"], "{point}");
+    }
+    sweep(&format!("{platforms} --csv in/a..b.toml")).exits(2).says("would replace");
+    sweep(&format!("{platforms} --store s")).exits(0);
+    scratch.write("in/a..b.toml", own.replacen("us\"", "ms\"", 1));
+    sweep(&format!("{platforms} --store s")).exits(2).says("of another machine");
 }
 
 #[test]
@@ -129,6 +168,11 @@ fn refuses_a_bad_grid_and_says_what_is_valid() {
         ("--vary L=1 --shard 0/2", "from 1 to N"),
         ("--vary L=1 --svg nowhere/a.svg", "no such folder"),
         ("--vary duplicate=0,2", "cannot set `duplicate`"),
+        ("--vary platform=tcp,nowhere", "give a file, or one of"),
+        ("--loggops L=1 --vary G=1,2 --vary platform=tcp", "platform=tcp: this machine has no setting `G`"),
+        ("--vary ranks=2,4", "only a program can vary `ranks`"),
+        ("--vary L=1 --weak", "varies `ranks`"),
+        ("--vary L=1 --compute none", "--compute is for a program"),
         ("--platform laptop --vary map-by=core,ppr:1:node", "cannot run map-by=ppr:1:node"),
     ] {
         scratch.mpisim(&format!("sweep a.goal {flags}")).exits(2).says(remedy);
@@ -172,7 +216,7 @@ fn a_damaged_or_future_store_is_refused() {
     scratch.mpisim("sweep a.goal --vary L=1,2 --threads 1 --store s").exits(0);
     let text = scratch.read(&files(&scratch, "s")[0]);
     for (from, to, message) in [
-        ("\"version\":1", "\"version\":2", "has version 2"),
+        ("\"version\":2", "\"version\":3", "has version 3"),
         ("\"point\":0", "\"point\":9", "no such point"),
         ("\"point\":1", "\"point\":0", "a different result"),
         ("\"point\":0,", "", "record is damaged"),

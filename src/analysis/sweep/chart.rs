@@ -1,52 +1,113 @@
-//! A sweep as a chart: the first axis runs across, and each combination of the others is a line.
+//! A sweep as a chart: one axis runs across, and each combination of the others is a line.
 
 use std::collections::BTreeMap;
 
-use super::Results;
+use super::scaling::Gain;
+use super::{Results, Row};
 use crate::analysis::plot::{Axis, Chart, Series, Style};
 use crate::analysis::setting::{Form, as_numbers};
-use crate::base::units::{Dimension, NS_PER_SECOND};
+use crate::base::units::{Dimension, NS_PER_SECOND, counted};
 
 const FAULTS_MARKED: usize = 6;
 
+/// How the grid is laid on a chart.
+struct Layout {
+    /// The grid's axis that runs across, and where each of its values lies.
+    across: usize,
+    places: Vec<f64>,
+    /// The grid's axis that is shown as a band.
+    seeds: Option<usize>,
+    style: Style,
+}
+
 impl Results {
-    /// The makespan against the first axis that varies, with a line for each combination of the others. It needs the
-    /// feature `charts`.
+    /// The makespan against the first axis that varies, with a line for each combination of the others. With several
+    /// numbers of ranks, the speed-up and the efficiency against those. It needs the feature `charts`.
     pub fn chart(&self) -> Chart {
+        match self.grid.ranks_axis().filter(|&axis| self.varies(axis)) {
+            Some(ranks) => self.scaling_chart(ranks),
+            None => self.makespan_chart(),
+        }
+    }
+
+    fn varies(&self, axis: usize) -> bool {
+        self.grid.axes()[axis].values.len() > 1
+    }
+
+    fn makespan_chart(&self) -> Chart {
         let axes = self.grid.axes();
-        let varies = |axis: &usize| axes[*axis].values.len() > 1;
-        let across =
-            (0..axes.len()).filter(varies).find(|&axis| !axes[axis].is_seed()).or(self.seed_axis()).unwrap_or(0);
+        let varying = (0..axes.len()).filter(|&axis| self.varies(axis));
+        let across = varying.min_by_key(|&axis| (axes[axis].is_seed(), axes[axis].is_platform())).unwrap_or(0);
         let seeds = self.seed_axis().filter(|&seeds| seeds != across);
         let (x, places, style) = self.ruler(across, seeds.is_none() && axes[across].is_seed());
-        let name = |point: usize| {
-            let settings = self.grid.settings(point).enumerate();
-            let others = settings.filter(|&(axis, _)| axis != across && Some(axis) != seeds && varies(&axis));
-            others.map(|(_, (name, value))| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
-        };
+        let layout = Layout { across, places, seeds, style };
+        let series = self.lines(&layout, |row| {
+            row.spread.map(|spread| [spread.median, spread.least, spread.most].map(|time| time * NS_PER_SECOND))
+        });
+        let times: Vec<f64> = series.iter().flat_map(|line| &line.points).map(|point| point.1).collect();
+        let label = if seeds.is_some() { "makespan: median, least and most" } else { "makespan" };
+        let y = scale_for(label.to_owned(), Dimension::Time, &times);
+        let title = format!("Makespan against {}", axes[across].name);
+        Chart { series, markers: self.faults_marked(&layout), ..Chart::new(title, x, y) }
+    }
 
-        let (mut lines, mut markers) = (BTreeMap::new(), Vec::new());
-        for row in self.rows_over(seeds) {
-            let place = places[self.grid.position(row.point, across).0];
-            let line = lines.entry(self.grid.first_along(row.point, across));
-            let line = line.or_insert_with(|| Series::new(name(row.point), style, Vec::new()));
-            if let Some(spread) = row.spread {
-                line.points.push((place, spread.median * NS_PER_SECOND));
-                line.band.extend(seeds.map(|_| (place, spread.least * NS_PER_SECOND, spread.most * NS_PER_SECOND)));
+    fn scaling_chart(&self, across: usize) -> Chart {
+        let places: Vec<f64> = self.grid.rank_counts().map(f64::from).collect();
+        let (fewest, most) = places.iter().fold((f64::INFINITY, 0.0), |(low, high), &it| (it.min(low), it.max(high)));
+        let x = Axis::counts("ranks", places.clone());
+        let layout = Layout { across, places, seeds: self.seed_axis(), style: Style::LineAndPoints };
+        let panel = |title: String, y: Axis, ideal: f64, of: fn(Gain) -> f64| {
+            let mut series = self.lines(&layout, |row| Some([row.gains[0]?, row.gains[1]?, row.gains[2]?].map(of)));
+            series.iter_mut().filter(|line| line.name.is_empty()).for_each(|line| line.name = "simulated".to_owned());
+            series.push(Series::new("ideal", Style::Guide, vec![(fewest, 1.0), (most, ideal)]));
+            Chart { series, markers: self.faults_marked(&layout), ..Chart::new(title, x.clone(), y) }
+        };
+        let kind = if self.is_weak { "Weak scaling: scaled speed-up" } else { "Strong scaling: speed-up" };
+        let title = format!("{kind} against {}", counted(fewest as u64, "rank"));
+        let speedup = panel(title, Axis::doubling("speed-up"), most / fewest, |gain| gain.speedup);
+        let efficiency =
+            panel("Parallel efficiency".to_owned(), Axis::share("efficiency"), 1.0, |gain| gain.efficiency);
+        Chart { below: Some(Box::new(efficiency)), ..speedup }
+    }
+
+    /// What tells a point's line from the others.
+    fn line_name(&self, layout: &Layout, point: usize) -> String {
+        let is_named = |axis| axis != layout.across && Some(axis) != layout.seeds && self.varies(axis);
+        let others = self.grid.settings(point).enumerate().filter(|&(axis, _)| is_named(axis));
+        let word = |(axis, (name, value)): (usize, (&str, &str))| match self.grid.axes()[axis].is_platform() {
+            true => value.to_owned(),
+            false => format!("{name}={value}"),
+        };
+        others.map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    /// `heights` gives a row's middle, lowest and highest value.
+    fn lines(&self, layout: &Layout, heights: impl Fn(&Row<'_>) -> Option<[f64; 3]>) -> Vec<Series> {
+        let mut lines = BTreeMap::new();
+        for row in self.rows_over(layout.seeds) {
+            let place = layout.places[self.grid.position(row.point, layout.across).0];
+            let line = lines.entry(self.grid.first_along(row.point, layout.across));
+            let line = line.or_insert_with(|| Series::new(self.line_name(layout, row.point), layout.style, Vec::new()));
+            if let Some([middle, low, high]) = heights(&row) {
+                line.points.push((place, middle));
+                line.band.extend(layout.seeds.map(|_| (place, low, high)));
             }
-            let fault =
-                row.endings.iter().find(|ending| ending.time().is_none()).filter(|_| markers.len() < FAULTS_MARKED);
-            markers.extend(fault.map(|fault| (place, format!("{} {}", fault.verdict(), line.name))));
         }
         let mut series: Vec<Series> = lines.into_values().collect();
         for line in &mut series {
             line.points.sort_by(|one, other| one.0.total_cmp(&other.0));
             line.band.sort_by(|one, other| one.0.total_cmp(&other.0));
         }
-        let times: Vec<f64> = series.iter().flat_map(|line| &line.points).map(|point| point.1).collect();
-        let label = if seeds.is_some() { "makespan: median, least and most" } else { "makespan" };
-        let y = scale_for(label.to_owned(), Dimension::Time, &times);
-        Chart { series, markers, ..Chart::new(format!("Makespan against {}", axes[across].name), x, y) }
+        series
+    }
+
+    fn faults_marked(&self, layout: &Layout) -> Vec<(f64, String)> {
+        let marker = |row: Row<'_>| {
+            let fault = row.endings.iter().find(|ending| ending.time().is_none())?;
+            let place = layout.places[self.grid.position(row.point, layout.across).0];
+            Some((place, format!("{} {}", fault.verdict(), self.line_name(layout, row.point))))
+        };
+        self.rows_over(layout.seeds).into_iter().filter_map(marker).take(FAULTS_MARKED).collect()
     }
 
     /// The chart's axis for one of the grid's, where each value lies on it, and whether lines join them.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::axis::Axis;
+use super::axis::{Axis, rank_count};
 use crate::base::error::{Error, Result};
 
 pub(super) const MAX_POINTS: usize = 1_000_000;
@@ -29,8 +29,9 @@ impl TryFrom<Vec<Axis>> for Grid {
 }
 
 impl Grid {
-    /// Reads each axis as `--vary` does: a name that [`Simulation::set`](crate::Simulation::set) takes, and values such
-    /// as `latency=1us,2us,4us`, `bandwidth=1x..8x:2x` or `seed=1..10`. `docs/what-if.md` lists the forms.
+    /// Reads each axis as `--vary` does: `platform`, `ranks` or a name that
+    /// [`Simulation::set`](crate::Simulation::set) takes, and values such as `latency=1us,2us,4us`,
+    /// `bandwidth=1x..8x:2x` or `seed=1..10`. `docs/what-if.md` lists the forms.
     pub fn parse(axes: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         Self::new(&mut axes.into_iter().map(|text| Axis::parse(text.as_ref())))
     }
@@ -39,6 +40,7 @@ impl Grid {
         let mut grid = Self(Vec::new());
         for axis in axes {
             let axis = axis?;
+            axis.check()?;
             if grid.0.iter().any(|other| other.has_name_of(&axis)) {
                 return Err(Error::new(format!("`{}` is varied twice", axis.name)).help("give its values in one list"));
             }
@@ -55,7 +57,8 @@ impl Grid {
         if grid.0.is_empty() || grid.points() == 0 {
             return Err(Error::new("the grid is empty").help(
                 "add --vary NAME=VALUES, such as --vary latency=1us,2us,4us; the names are latency, bandwidth, \
-                 overhead, eager, speed, jitter, noise, seed, collective and any other that --set takes",
+                 overhead, eager, speed, jitter, noise, seed, collective, any other that --set takes, platform, \
+                 and for a program ranks",
             ));
         }
         Ok(grid)
@@ -68,6 +71,35 @@ impl Grid {
     /// The number of its points.
     pub fn points(&self) -> usize {
         self.0.iter().map(|axis| axis.values.len()).product()
+    }
+
+    /// The values of the axis `platform`. Without it there are none.
+    pub fn platforms(&self) -> &[String] {
+        self.platform_axis().map_or(&[], |axis| &self.0[axis].values)
+    }
+
+    /// The values of the axis `ranks`. Without it there are none.
+    pub fn rank_counts(&self) -> impl Iterator<Item = u32> {
+        self.ranks_axis().into_iter().flat_map(|axis| &self.0[axis].values).filter_map(|value| rank_count(value))
+    }
+
+    pub(super) fn platform_axis(&self) -> Option<usize> {
+        self.0.iter().position(Axis::is_platform)
+    }
+
+    pub(super) fn ranks_axis(&self) -> Option<usize> {
+        self.0.iter().position(Axis::is_ranks)
+    }
+
+    /// A point's value of the axis `ranks`.
+    pub(super) fn ranks(&self, point: usize) -> Option<u32> {
+        self.ranks_axis().and_then(|axis| rank_count(&self.0[axis].values[self.position(point, axis).0]))
+    }
+
+    /// Each value of the axes that are settings, with its name.
+    pub(crate) fn all_settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let axes = self.0.iter().filter(|axis| axis.is_setting());
+        axes.flat_map(|axis| axis.values.iter().map(|value| (&*axis.name, &**value)))
     }
 
     /// Which of an axis's values a point has, and how far apart the points are that differ only in that.

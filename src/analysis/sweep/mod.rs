@@ -1,4 +1,4 @@
-//! One trace at every point of a grid of settings, as `mpisim sweep` runs it.
+//! One trace or program at every point of a grid of settings, as `mpisim sweep` runs it.
 //!
 //! ```
 //! use mpisim::sweep::{Grid, Sweep};
@@ -13,73 +13,53 @@
 //! # Ok::<(), mpisim::Error>(())
 //! ```
 //!
-//! The points run on rayon's current thread pool, and the results do not depend on its size. With a [`Store`] a sweep
+//! A trace's points run on rayon's current thread pool, and the results do not depend on its size. With the feature
+//! `exec`, `Sweep::of_program` takes a program, and the axis `ranks` gives its speed-up. With a [`Store`] a sweep
 //! that was cancelled or killed goes on where it stopped, and [shards](Shard) run in several processes.
 
 mod axis;
 #[cfg(feature = "charts")]
 mod chart;
+mod ending;
 mod export;
 mod grid;
+mod header;
+mod numbers;
+mod platforms;
 mod range;
 mod results;
+mod runs;
+mod scaling;
 mod store;
+pub(crate) mod subject;
 mod table;
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
-
+use ending::{Ending, Endings};
 use grid::RunId;
 pub use grid::{Grid, Shard};
+use header::Header;
 use results::Row;
 pub use results::{OverSeeds, Point, Results, Run};
 pub use store::Store;
-use store::{Header, Inputs};
+use subject::Subject;
 
+use super::machine_options::MachineOptions;
 use super::setting::IDLE_SEED;
-use crate::base::error::{ErrorKind, Result};
-use crate::base::progress::{Activity, Meter};
+use crate::base::error::{Error, Result};
 use crate::engine::Simulation;
 use crate::platform::Machine;
-use crate::protocol::Status;
 use crate::trace::Trace;
 
-/// What one run came to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, deny_unknown_fields)]
-pub(crate) enum Ending {
-    /// The makespan is in seconds.
-    Ran { status: Status, makespan: f64, violations: usize },
-    /// The point's settings, the machine and the trace do not go together.
-    Refused { error: String },
-}
-
-pub(crate) type Endings = BTreeMap<RunId, Ending>;
-
-impl Ending {
-    /// The makespan, if nothing went wrong.
-    pub(crate) fn time(&self) -> Option<f64> {
-        if let Self::Ran { status: Status::Ok, makespan, violations: 0 } = *self { Some(makespan) } else { None }
-    }
-
-    /// In one word.
-    pub(crate) fn verdict(&self) -> String {
-        match self {
-            Self::Ran { status: Status::Ok, violations: 1.., .. } => "violation".to_owned(),
-            Self::Ran { status, .. } => status.to_string(),
-            Self::Refused { .. } => "error".to_owned(),
-        }
-    }
-}
-
-/// A trace, the settings that it starts from, and a grid of changes to those.
+/// A trace or a program, the settings that it starts from, and a grid of changes to those.
 #[derive(Clone, Debug)]
 pub struct Sweep<'t> {
-    trace: &'t Trace,
+    subject: Arc<dyn Subject + 't>,
     /// It has a machine.
     base: Simulation,
+    /// One for each value of the axis `platform`.
+    platforms: Vec<Machine>,
     grid: Grid,
     shard: Shard,
     notes: Vec<String>,
@@ -87,20 +67,61 @@ pub struct Sweep<'t> {
 
 impl<'t> Sweep<'t> {
     /// Tries every value of the grid on `base`, so that a misspelt one is refused before anything runs.
+    ///
+    /// If the grid varies `platform`, give `base` no machine, or use [`with_machines`](Self::with_machines).
     pub fn new(base: &Simulation, trace: &'t Trace, grid: Grid) -> Result<Self> {
-        base.check_origin(Some(trace))?;
-        let base = base.clone().machine(base.machine_for(trace));
-        let mut notes = Vec::from_iter(varies_idle_seeds(&grid, &base).then(|| IDLE_SEED.to_owned()));
-        notes.extend(base.notes(trace));
-        for (name, value) in grid.axes().iter().flat_map(|axis| axis.values.iter().map(|value| (&axis.name, value))) {
-            let machine = base.clone().set(name, value)?.machine_for(trace);
-            // Placing the ranks again for every value of every axis would be slow, and would say nothing new.
-            let places = Machine::setting_places_ranks(name);
-            for note in if places { machine.notes_for(trace) } else { machine.notes().to_vec() } {
-                notes.extend((!notes.contains(&note)).then_some(note));
-            }
+        if base.machine.is_some() && !grid.platforms().is_empty() {
+            return Err(Error::new("the grid varies `platform`, which would undo every change to the base's machine")
+                .help("say what each platform is to get with `Sweep::with_machines`"));
         }
-        Ok(Self { trace, base, grid, shard: Shard::WHOLE, notes })
+        Self::with_machines(base, trace, grid, &MachineOptions::default())
+    }
+
+    /// As [`new`](Self::new). Each value of the axis `platform` takes the place of the platform in `options`, and gets
+    /// their other fields. A `base` without a machine gets [`Grid::base_machine`].
+    ///
+    /// ```
+    /// use mpisim::sweep::{Grid, Sweep};
+    /// use mpisim::{MachineOptions, Simulation, Trace};
+    ///
+    /// let trace = Trace::load("traces/halo.jsonl")?;
+    /// let mut options = MachineOptions::default();
+    /// options.map_by = Some("node".to_owned());
+    /// let grid = Grid::parse(["platform=infiniband,tcp"])?;
+    /// let results = Sweep::with_machines(&Simulation::new(), &trace, grid, &options)?.run()?;
+    /// assert!(results.points().last().unwrap().run.slowdown.unwrap() > 1.0);
+    /// # Ok::<(), mpisim::Error>(())
+    /// ```
+    pub fn with_machines(base: &Simulation, trace: &'t Trace, grid: Grid, options: &MachineOptions) -> Result<Self> {
+        if grid.ranks_axis().is_some() {
+            return Err(Error::new("a trace has a fixed number of ranks, so only a program can vary `ranks`")
+                .help("give the program after `--`, as in `mpisim sweep --vary ranks=8..64:2x -- ./app`"));
+        }
+        base.check_origin(Some(trace))?;
+        Self::of(Arc::new(trace), base, grid, options)
+    }
+
+    pub(crate) fn of(
+        subject: Arc<dyn Subject + 't>,
+        base: &Simulation,
+        grid: Grid,
+        options: &MachineOptions,
+    ) -> Result<Self> {
+        let trace = &*subject.outline(None);
+        let machine = base.machine.clone().map_or_else(|| grid.base_machine(options, trace), Ok)?;
+        let (base, platforms) = (base.clone().machine(machine), grid.machines(options, trace)?);
+        let is_idle = varies_idle_seeds(&grid, &base) && !subject.varies_by_itself();
+        let mut notes = Vec::from_iter(is_idle.then(|| IDLE_SEED.to_owned()));
+        notes.extend(base.notes(trace));
+        if platforms.is_empty() {
+            try_values(&grid, &base, trace, &mut notes)?;
+        }
+        for (name, machine) in grid.platforms().iter().zip(&platforms) {
+            add_notes(&mut notes, machine.notes_for(trace));
+            try_values(&grid, &base.clone().machine(machine.clone()), trace, &mut notes)
+                .map_err(|error| error.context(format_args!("platform={name}")))?;
+        }
+        Ok(Self { subject: Arc::clone(&subject), base, platforms, grid, shard: Shard::WHOLE, notes })
     }
 
     /// Runs only this part of the grid, and the base.
@@ -122,42 +143,34 @@ impl<'t> Sweep<'t> {
     /// Runs the base and every point. A point that cannot be run is no error here: see [`Results::check`].
     pub fn run(&self) -> Result<Results> {
         let endings = self.run_each(&Vec::from_iter(self.grid.runs(self.shard)), &|_, _| Ok(()))?;
-        Ok(Results { machine: self.machine().to_string(), grid: self.grid.clone(), endings, notes: self.notes.clone() })
+        let (machine, program) = (self.machine().to_string(), self.subject.program());
+        Ok(Results::new(machine, program, self.grid.clone(), endings, self.notes.clone()))
     }
 
-    fn machine(&self) -> Machine {
-        self.base.machine_for(self.trace)
+    /// That of the base.
+    fn machine(&self) -> &Machine {
+        self.base.machine.as_ref().expect("the base has been given one")
     }
 
     fn header(&self) -> Header {
-        let inputs = Inputs::of(self.trace, &self.base);
-        Header::new(inputs, self.machine().to_string(), self.grid.clone(), self.notes.clone())
+        Header::of(self)
     }
+}
 
-    fn simulate(&self, run: RunId, meter: &Meter) -> Result<Ending> {
-        let mut settings = run.point().into_iter().flat_map(|point| self.grid.settings(point));
-        let simulation =
-            settings.try_fold(self.base.clone(), |simulation, (name, value)| simulation.set(name, value))?;
-        let outcome = simulation.time(self.trace, &simulation.place(self.trace)?, meter)?;
-        Ok(Ending::Ran { status: outcome.status, makespan: outcome.makespan, violations: outcome.violations.len() })
+/// Makes each setting of the grid by itself, and adds what it assumes.
+fn try_values(grid: &Grid, simulation: &Simulation, trace: &Trace, notes: &mut Vec<String>) -> Result<()> {
+    for (name, value) in grid.all_settings() {
+        let machine = simulation.clone().set(name, value)?.machine_for(trace);
+        // Placing the ranks again for every value of every axis would be slow, and would say nothing new.
+        let places = Machine::setting_places_ranks(name);
+        add_notes(notes, if places { machine.notes_for(trace) } else { machine.notes().to_vec() });
     }
+    Ok(())
+}
 
-    /// Makes the runs on all threads, and hands each to `finished` at once. Of their errors, only the base's and a
-    /// cancel end the sweep.
-    fn run_each(&self, runs: &[RunId], finished: &(dyn Fn(RunId, &Ending) -> Result<()> + Sync)) -> Result<Endings> {
-        let meter = self.base.progress.start(Activity::Sweep, Some(runs.len() as u64))?;
-        let make = |&run: &RunId| {
-            let ending = match self.simulate(run, &meter) {
-                Err(error) if run != RunId::Base && error.kind() != ErrorKind::Cancelled => {
-                    Ending::Refused { error: error.message().to_owned() }
-                }
-                ending => ending?,
-            };
-            finished(run, &ending)?;
-            meter.advance(1).map(|()| (run, ending))
-        };
-        // Runs differ in length, so each is handed out on its own.
-        runs.par_iter().with_max_len(1).map(make).collect()
+fn add_notes(notes: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
+    for note in more {
+        notes.extend((!notes.contains(&note)).then_some(note));
     }
 }
 

@@ -11,90 +11,15 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Endings, Grid, Results, RunId, Shard, Sweep};
+use super::{Ending, Endings, Header, Results, RunId, Shard, Sweep};
 use crate::base::error::{Error, Result};
 use crate::base::files::{read_text, write_atomically};
-use crate::base::fingerprint::{fingerprint, fingerprint_of_line};
-use crate::base::ids::Rank;
 use crate::base::limits::MAX_FILE_BYTES;
 use crate::base::units::counted;
-use crate::engine::Simulation;
-use crate::trace::Trace;
 
-const FORMAT: &str = "mpisim-sweep";
-const VERSION: u32 = 1;
 const PREFIX: &str = "points-";
 const SUFFIX: &str = ".jsonl";
 const MISSING_NAMED: usize = 10;
-
-/// Fingerprints of all that decides a result, but for the grid.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Inputs {
-    trace: String,
-    machine: String,
-    flags: String,
-}
-
-/// It prints as a map from operations to their results, which is never whole in memory.
-struct RecordedResults<'t>(&'t Trace);
-
-impl std::fmt::Debug for RecordedResults<'_> {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut map = out.debug_map();
-        for rank in Rank::all(if self.0.recorded_results() > 0 { self.0.ranks() } else { 0 }) {
-            // A trace that can no longer be read remembers that, and every run of it fails.
-            _ = self.0.each_op(rank, &mut |entry| {
-                map.entries(entry.result.map(|result| (entry.name, result)));
-                Ok(())
-            });
-        }
-        map.finish()
-    }
-}
-
-impl Inputs {
-    pub(super) fn of(trace: &Trace, simulation: &Simulation) -> Self {
-        // Every field is named, so that a new one cannot be forgotten here.
-        let Simulation {
-            machine: _,
-            rules,
-            chance,
-            script,
-            made_for: _,
-            check,
-            keeps_matches: _,
-            follows_recording,
-            progress: _,
-        } = simulation;
-        let recording = (trace.format(), &trace.recording.nodes, RecordedResults(trace));
-        Self {
-            trace: fingerprint_of_line(format_args!("{} {recording:?}", trace.digest())),
-            machine: simulation.machine_for(trace).fingerprint(),
-            flags: fingerprint(&format!("{:?}", (rules, chance, script, check, follows_recording))),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Header {
-    #[serde(flatten)]
-    mark: Mark,
-    mpisim: String,
-    inputs: Inputs,
-    /// For people. It names files, which may lie elsewhere for another shard.
-    machine: String,
-    grid: Grid,
-    /// What was assumed, for whoever merges the store.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    notes: Vec<String>,
-}
-
-/// What every version of a header has.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Mark {
-    format: String,
-    version: u32,
-}
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -103,41 +28,6 @@ struct Record {
     #[serde(deserialize_with = "Option::deserialize")]
     point: Option<usize>,
     result: Ending,
-}
-
-impl Header {
-    pub(super) fn new(inputs: Inputs, machine: String, grid: Grid, notes: Vec<String>) -> Self {
-        let mark = Mark { format: FORMAT.to_owned(), version: VERSION };
-        Self { mark, mpisim: env!("CARGO_PKG_VERSION").to_owned(), inputs, machine, grid, notes }
-    }
-
-    /// The same for sweeps that can share a store.
-    pub(super) fn fingerprint(&self) -> String {
-        fingerprint(&format!("{:?}", (&self.mpisim, &self.inputs, &self.grid)))
-    }
-
-    fn parse(line: &str) -> Result<Self> {
-        let foreign = || Error::new("this is not a sweep's store").help("give the folder that --store named");
-        let mark = serde_json::from_str::<Mark>(line).ok().filter(|mark| mark.format == FORMAT).ok_or_else(foreign)?;
-        if mark.version != VERSION {
-            let error = Error::new(format!("the store has version {}, and this mpisim reads {VERSION}", mark.version));
-            return Err(error.help("use the mpisim that wrote it"));
-        }
-        serde_json::from_str(line)
-            .map_err(|_| Error::new("the header is damaged").help("remove this file, and run the sweep again"))
-    }
-
-    /// What `other` has that is different.
-    fn differences(&self, other: &Self) -> Vec<&'static str> {
-        let parts = [
-            ("trace", self.inputs.trace != other.inputs.trace),
-            ("machine", self.inputs.machine != other.inputs.machine),
-            ("choice of flags", self.inputs.flags != other.inputs.flags),
-            ("grid", self.grid != other.grid),
-            ("version of mpisim", self.mpisim != other.mpisim),
-        ];
-        parts.into_iter().filter(|part| part.1).map(|part| part.0).collect()
-    }
 }
 
 /// A folder that keeps each point of a sweep as it finishes. Shards may share one, also at the same time.
@@ -165,12 +55,18 @@ pub struct Store<'s> {
 
 impl<'s> Store<'s> {
     /// Makes the folder if there is none, and reads it. It must hold no other sweep.
+    ///
+    /// A program's points that ended with an error count as missing, since time or memory may suffice now.
     pub fn open(folder: impl AsRef<Path>, sweep: &'s Sweep<'s>) -> Result<Self> {
         let folder = folder.as_ref().to_owned();
         std::fs::create_dir_all(&folder).map_err(|cause| unusable(&folder, &cause))?;
         let stored = Stored { header: sweep.header(), origin: "this sweep".to_owned(), endings: Endings::new() };
         let mut store = Self { sweep, folder, stored };
-        store.reload().map(|()| store)
+        store.reload()?;
+        if store.stored.header.is_of_program() {
+            store.stored.endings.retain(|_, ending| ending.ran().is_some());
+        }
+        Ok(store)
     }
 
     /// Reads what other processes have added.
@@ -200,12 +96,25 @@ impl<'s> Store<'s> {
 
     /// As [`Sweep::run`], but runs only what the store lacks, and adds each point to it at once.
     pub fn run(mut self) -> Result<Results> {
-        let missing = self.stored.missing(self.sweep.shard);
-        if !missing.is_empty() {
-            let writer = self.stored.writer(&self.folder)?;
-            self.stored.endings.extend(self.sweep.run_each(&missing, &|run, ending| writer.add(run, ending))?);
-        }
+        self.add(&self.stored.missing(self.sweep.shard))?;
         self.results()
+    }
+
+    /// As [`run`](Self::run), for a shard whose results are only wanted as part of the whole. The base is left to the
+    /// shard that has the first point.
+    pub fn fill(&mut self) -> Result<()> {
+        let has_first = self.sweep.grid.runs(self.sweep.shard).nth(1) == Some(RunId::Point(0));
+        let mut missing = self.stored.missing(self.sweep.shard);
+        missing.retain(|&run| has_first || run != RunId::Base);
+        self.add(&missing)
+    }
+
+    fn add(&mut self, runs: &[RunId]) -> Result<()> {
+        if !runs.is_empty() {
+            let writer = self.stored.writer(&self.folder)?;
+            self.stored.endings.extend(self.sweep.run_each(runs, &|run, ending| writer.add(run, ending))?);
+        }
+        Ok(())
     }
 
     /// The results of the sweep's shard, with nothing more run. It is an error if any is missing.
@@ -271,12 +180,12 @@ impl Stored {
             if point.is_some_and(|point| point >= self.header.grid.points()) {
                 return Err(refuse("the grid has no such point"));
             }
-            if self
-                .endings
-                .insert(point.map_or(RunId::Base, RunId::Point), result.clone())
-                .is_some_and(|old| old != result)
-            {
+            let run = point.map_or(RunId::Base, RunId::Point);
+            let old = self.endings.get(&run);
+            if !self.header.is_of_program() && old.is_some_and(|old| !old.agrees_with(&result)) {
                 return Err(refuse("another record gives this point a different result"));
+            } else if old.is_none_or(|old| result.outweighs(old)) {
+                self.endings.insert(run, result);
             }
         }
         Ok(())
@@ -288,7 +197,7 @@ impl Stored {
 
     /// The results of a shard, which must all be there.
     fn into_results(mut self, shard: Shard) -> Result<Results> {
-        let (missing, grid) = (self.missing(shard), self.header.grid);
+        let (missing, grid) = (self.missing(shard), &self.header.grid);
         if !missing.is_empty() {
             let name = |run: &RunId| run.point().map_or("the base".to_owned(), |point| grid.describe(point));
             let mut names: Vec<String> = missing.iter().take(MISSING_NAMED).map(name).collect();
@@ -297,7 +206,7 @@ impl Stored {
                 .help("add the other shards, or run the sweep again with the same --store to fill it in"));
         }
         let endings = grid.runs(shard).filter_map(|run| self.endings.remove_entry(&run)).collect();
-        Ok(Results { machine: self.header.machine, grid, endings, notes: self.header.notes })
+        Ok(self.header.into_results(endings))
     }
 
     /// Adds a file to the folder. Its header appears whole or not at all.

@@ -114,14 +114,10 @@ fn as_pattern(folder: &Path) -> Result<String> {
     })
 }
 
-/// The tasks that have runs left to do. Any can do the base, so it needs one only if no other is left.
+/// The tasks that have runs left to do. The base is the first task's.
 fn unfinished(store: &Store, tasks: usize) -> Vec<usize> {
-    let has_work = |&number: &usize| Shard::new(number, tasks).is_ok_and(|shard| store.missing(shard) > 0);
-    let mut unfinished: Vec<usize> = (1..=tasks).filter(has_work).collect();
-    if unfinished.is_empty() && !store.has_base() {
-        unfinished.push(1);
-    }
-    unfinished
+    let has_points = |number: usize| Shard::new(number, tasks).is_ok_and(|shard| store.missing(shard) > 0);
+    (1..=tasks).filter(|&number| has_points(number) || number == 1 && !store.has_base()).collect()
 }
 
 /// Rising numbers as Slurm writes them: `1-3,7`.

@@ -14,7 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::exec::{Abi, Executable};
 
 /// The file that the command's first word names.
-fn find(program: &Executable) -> Result<PathBuf> {
+pub(super) fn find(program: &Executable) -> Result<PathBuf> {
     let name = Path::new(&program.words[0]);
     let within = |path: &Path| program.folder.as_deref().unwrap_or(Path::new("")).join(path);
     let can_run = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);

@@ -8,9 +8,9 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use rustix::event::epoll::{self, EventData, EventFlags};
@@ -77,7 +77,7 @@ pub(super) fn most_copies(ranks: u32) -> usize {
 pub(super) enum Input {
     Inherited,
     /// The same in every run.
-    Kept(File),
+    Kept(Arc<File>),
 }
 
 impl Input {
@@ -89,16 +89,16 @@ impl Input {
             let (input, mut file) =
                 (io::stdin(), File::from(rustix::fs::memfd_create("input", rustix::fs::MemfdFlags::CLOEXEC)?));
             if !is_wanted || input.is_terminal() {
-                return Ok((Self::Kept(file), None));
+                return Ok((Self::Kept(file.into()), None));
             } else if rustix::event::poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&PATIENCE))? == 0 {
                 return Ok((
-                    Self::Kept(file),
+                    Self::Kept(file.into()),
                     Some("nothing came on standard input at the start, so the program was given none"),
                 ));
             } else if io::copy(&mut io::Read::take(input, MOST_BYTES), &mut file)? == MOST_BYTES {
                 return Err(io::Error::other("it has more than 1 GiB"));
             }
-            Ok((Self::Kept(file), None))
+            Ok((Self::Kept(file.into()), None))
         };
         keep().map_err(|cause| Error::io(&cause, format!("cannot keep standard input for every execution: {cause}")))
     }
@@ -178,7 +178,10 @@ impl Launch {
         }
         match settings.showing {
             Showing::Apart => &mut command,
-            Showing::OnStandardError => command.stdout(io::stderr()),
+            Showing::OnStandardError => match &program.apart {
+                Some(apart) => command.stdout(apart.log.try_clone()?),
+                None => command.stdout(io::stderr()),
+            },
             Showing::Nothing => command.stdout(Stdio::null()),
         };
         let inherited = passed.into_iter().chain(settings.libraries.files.iter().map(AsRawFd::as_raw_fd)).collect();
@@ -245,7 +248,7 @@ impl Launch {
             post[post::HAS_READ].store(1, SeqCst);
         }
         self.processes = (0..self.ranks)
-            .map(|_| Process { output: Output::new(self.showing, settings.program.before_output), exit: None })
+            .map(|_| Process { output: Output::new(self.showing, settings.program), exit: None })
             .collect();
         self.order(order::START_RANKS);
         is_short_of_files && self.showing == Showing::Apart

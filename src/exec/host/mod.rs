@@ -18,6 +18,7 @@ mod traffic;
 mod wire;
 
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -95,8 +96,7 @@ pub(super) fn run<'e>(
     } else if let Some(rank) = program.held.filter(|&rank| rank >= outline.ranks()) {
         return Err(Error::new(format!("there is no rank {rank} to hold")).help("ranks count from 0"));
     }
-    let is_repeatable = replays || simulation.chance.is_random() || simulation.chance.draws.seed != 0;
-    let compute = program.compute.unwrap_or(if is_repeatable { Compute::None } else { Compute::Measured });
+    let compute = program.compute_in(simulation);
     if replays && compute == Compute::Measured {
         return Err(
             Error::new("a witness cannot be followed while computation is measured").help("leave out --compute")
@@ -108,10 +108,12 @@ pub(super) fn run<'e>(
         checks: simulation.check || replays,
         orders_atomics: replays,
         showing: if program.spares_standard_output { Showing::OnStandardError } else { Showing::Apart },
+        input: program.apart.as_ref().map_or(Input::Inherited, |apart| Input::Kept(Arc::clone(&apart.input))),
         ..Settings::new(program, simulation, deadline)?
     });
     let (placed, meter) = (simulation.place(outline)?, simulation.progress.start(Activity::Run, None)?);
-    let (mut live, names, has_timeline) = (settings.live(0), Names::default(), outputs.perfetto.is_some());
+    let copy = program.apart.as_ref().map_or(0, |apart| apart.copy);
+    let (mut live, names, has_timeline) = (settings.live(copy), Names::default(), outputs.perfetto.is_some());
     let mut outcome = outputs.write(simulation, outline, &names, |observers| {
         let mut namer = &names;
         let mut observers: Vec<&mut dyn Observer> = observers.iter_mut().map(|observer| &mut **observer as _).collect();
@@ -131,6 +133,16 @@ pub(super) fn run<'e>(
     let mut summary = RunSummary::new(outcome, outline, simulation.machine_for(outline));
     summary.compute = Some(if settings.measures { "measured" } else { "none" });
     Ok(summary)
+}
+
+/// The program's file. An error if it cannot be run.
+pub(super) fn file_of(program: &Executable) -> Result<PathBuf> {
+    binary::inspect(program).and_then(|_| binary::find(program))
+}
+
+/// Whether this computer can give the program a copy of the working folder of its own.
+pub(super) fn allows_private_folder(program: &Executable) -> Result<bool> {
+    Ok(Arc::new(Settings::new(program, &Simulation::new(), None)?).live(0).code().is_private())
 }
 
 /// A real MPI does not notice these faults of a run that comes to its end, so without checks they are notes.

@@ -1,8 +1,12 @@
 //! What the ranks write. Each has pipes of its own, so that the order in which it is passed on is the simulator's.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use crate::exec::Executable;
 
 /// Where the ranks' output goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +28,8 @@ pub(super) struct Output {
     showing: Showing,
     /// Called before any of it is passed on.
     before: fn(),
+    /// What takes the place of this process's standard error.
+    log: Option<Arc<File>>,
     /// Standard output, and standard error unless that shares it.
     pub(super) pipes: [Option<OwnedFd>; 2],
     held: [Vec<u8>; 2],
@@ -31,8 +37,9 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn new(showing: Showing, before: fn()) -> Self {
-        Self { showing, before, pipes: [None, None], held: Default::default(), last: VecDeque::new() }
+    pub(super) fn new(showing: Showing, program: &Executable) -> Self {
+        let (before, log) = (program.before_output, program.apart.as_ref().map(|apart| Arc::clone(&apart.log)));
+        Self { showing, before, log, pipes: [None, None], held: Default::default(), last: VecDeque::new() }
     }
 
     /// Reads what is in a pipe, and closes the pipe at its end.
@@ -63,7 +70,9 @@ impl Output {
             (self.before)();
             let _ = match (stream, self.showing) {
                 (0, Showing::Apart) => io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()),
-                _ => io::stderr().write_all(&bytes),
+                _ => {
+                    self.log.as_deref().map_or_else(|| io::stderr().write_all(&bytes), |mut log| log.write_all(&bytes))
+                }
             };
         }
     }

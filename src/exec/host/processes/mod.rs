@@ -109,7 +109,8 @@ impl<'e> Processes<'e> {
     pub(super) fn new(settings: Arc<Settings<'e>>, copy: usize) -> Self {
         let (launch, known, surroundings, has_polled, ranks, recorder, halt, flaw, has_deserter, notes, words) =
             Default::default();
-        let (cores, traffic, is_private) = (cores::Cores::new(copy), Traffic::new(0, false, None), copy > 0);
+        let (cores, traffic) = (cores::Cores::new(copy), Traffic::new(0, false, None));
+        let is_private = settings.program.apart.as_ref().map_or(copy > 0, |apart| apart.has_own_folder);
         Self {
             settings,
             cores,
