@@ -16,6 +16,7 @@ mod repeats;
 mod save;
 mod short_line;
 pub(crate) mod simgrid;
+mod site_list;
 pub(crate) mod table;
 mod workload;
 

@@ -87,3 +87,11 @@ pub(crate) fn assert_close(found: &Value, expected: f64) {
     let found = found.as_f64().unwrap();
     assert!((found - expected).abs() <= 1e-9 * expected.abs(), "{found:e} is not {expected:e}");
 }
+
+/// The call stack of each of a rank's operations in a native trace, or `null`.
+pub(crate) fn stacks(trace: &str, rank: u32) -> Vec<Value> {
+    let lines: Vec<Value> = trace.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let stack =
+        |line: &Value| line["site"].as_u64().map_or(Value::Null, |site| lines[0]["sites"][site as usize].clone());
+    lines.iter().filter(|line| line["rank"] == rank).map(stack).collect()
+}

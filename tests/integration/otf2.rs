@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::common::{Ran, Scratch, repository};
+use crate::common::{Ran, Scratch, repository, stacks};
 
 /// Writes `a/traces.otf2`, as `write_archive.c` describes.
 fn archive(creator: &str, variant: &str) -> Scratch {
@@ -50,6 +50,18 @@ fn every_kind_of_record_becomes_its_call() {
 
 #[test]
 #[ignore = "needs libopen-trace-format2-dev"]
+fn sites_come_from_regions_attributes_and_calling_contexts() {
+    let ran = archive("Score-P 8.0", "sites").mpisim("convert a/traces.otf2 -o -");
+    let within = |function: &str| json!({"function": function, "file": "app.c"});
+    let at = |function: &str, line: u32| json!({"function": function, "file": "app.c", "line": line});
+    let (nested, outer) = (json!([within("solve"), within("main")]), json!([within("main")]));
+    let (attributed, unwound) = (json!([at("solve", 42), within("main")]), json!([at("solve", 43), at("main", 7)]));
+    // The first and the last are computations.
+    assert_eq!(stacks(&ran.exits(0).stdout, 1), [nested.clone(), nested, attributed, unwound, outer.clone(), outer]);
+}
+
+#[test]
+#[ignore = "needs libopen-trace-format2-dev"]
 fn eztraces_collective_sizes_are_for_one_peer() {
     archive("", "whole").mpisim("convert a/traces.otf2 -o -").says(r#""op":"iallreduce","bytes":16,"#);
 }
@@ -85,6 +97,11 @@ fn real_archives_have_their_messages_and_measured_time() {
         let error = found["measured"].as_f64().unwrap() - case["measured_seconds"].as_f64().unwrap();
         assert!(error.abs() < 1e-9, "{} is {error} s off", case["name"]);
     }
+    let converted = |trace: &str| scratch.mpisim(&format!("convert '{folder}/{trace}' -o -")).stdout;
+    assert!(!converted("eztrace-npb-dt-12/eztrace_log.otf2").contains("site"), "it has only EZTrace's own regions");
+    let stacks = stacks(&converted("scorep-partdiff-16/traces.otf2"), 3);
+    let functions = |stack: &Value| json!(Vec::from_iter(stack.as_array().unwrap().iter().map(|it| &it["function"])));
+    assert!(stacks.iter().any(|stack| functions(stack) == json!(["dataSwap", "calculate", "main"])));
     info("eztrace-lammps-4/eztrace_log.otf2").says("MPI_Sendrecv (96)");
     assert_eq!(info("scorep-partdiff-16/traces.otf2").json()["nodes"], 7);
 }

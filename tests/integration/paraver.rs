@@ -1,10 +1,12 @@
 //! Paraver traces, in the form that Extrae writes.
 
-use crate::common::{Scratch, repository};
+use serde_json::{Value, json};
 
-fn seed() -> Scratch {
+use crate::common::{Scratch, repository, stacks};
+
+fn seed(name: &str) -> Scratch {
     let (scratch, text) =
-        (Scratch::new(), std::fs::read_to_string(repository("tests/fixtures/seeds/paraver/calls.txt")));
+        (Scratch::new(), std::fs::read_to_string(repository(&format!("tests/fixtures/seeds/paraver/{name}.txt"))));
     let text = text.unwrap();
     let (records, names) = text.split_once('\u{c}').unwrap();
     scratch.write("a.prv", records).write("a.pcf", names).write("a.row", "LEVEL NODE SIZE 2\nleft\nright\n");
@@ -13,7 +15,7 @@ fn seed() -> Scratch {
 
 #[test]
 fn calls_messages_and_collectives_become_operations() {
-    let scratch = seed();
+    let scratch = seed("calls");
     let text = scratch.mpisim("convert a.prv -o -").exits(0).says("MPI_Comm_dup (1)").stdout.replace('"', "");
     assert!(text.contains("comms:{comm2:[1,0]},measured:0.000019,nodes:[left,right]"), "{text}");
     let calls = |rank: &str| {
@@ -38,8 +40,26 @@ fn calls_messages_and_collectives_become_operations() {
 }
 
 #[test]
+fn a_call_and_the_computation_before_it_have_the_callers_of_its_beginning() {
+    let ran = seed("callers").mpisim("convert a.prv -o -");
+    let main = json!({"function": "main", "file": "app.f90", "line": 7});
+    let solve = json!([{"function": "__solver_MOD_solve_all", "file": "solver_routines.f90", "line": 42}, main]);
+    let expected = [solve.clone(), solve, json!([main]), json!([main]), Value::Null, Value::Null, json!([main])];
+    assert_eq!(stacks(&ran.exits(0).stdout, 0), expected);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_call_of_a_real_trace_has_its_line() {
+    let trace = repository("../shared/corpus/real/paraver/epoch_2proc.prv.gz");
+    let stacks = stacks(&Scratch::new().mpisim(&format!("convert '{trace}' -o -")).exits(0).stdout, 1);
+    assert!(stacks.iter().all(|stack| stack[0]["line"].is_u64() && stack[0]["function"].is_string()));
+    assert!(stacks.iter().any(|stack| stack[0]["file"] == "boundary.F90" && stack[2].is_object()));
+}
+
+#[test]
 fn what_is_wrong_with_a_trace_is_named() {
-    let scratch = seed();
+    let scratch = seed("calls");
     let whole = scratch.read("a.prv");
     let mistakes = [
         (whole.replace(":128:6", ":128"), "wrong number of fields"),

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::records::{Event, Record};
+use super::callers::{Callers, Origin};
+use super::records::{Event, Record, UNDEFINED};
+use crate::base::ids::SiteId;
 
 /// Calls that wait or communicate, and rightly hold no record when they have nothing to do, as with `MPI_PROC_NULL`.
 const MAY_BE_BARE: &str = "send ssend bsend rsend recv isend issend ibsend irsend irecv start startall request_free \
@@ -58,16 +60,19 @@ pub(super) struct Call<'r> {
     pub(super) flushed: u64,
     /// Its part of [`Timeline::records`].
     pub(super) records: Range<usize>,
+    pub(super) site: Option<SiteId>,
 }
 
 /// What one rank did, gathered from each of its locations in turn.
-pub(super) struct Timeline<'r> {
+pub(super) struct Timeline<'r, 'd> {
     regions: &'r FxHashMap<u32, Region>,
+    callers: &'r mut Callers<'d>,
     pub(super) calls: Vec<Call<'r>>,
     pub(super) records: Vec<Record>,
     first_event: Option<u64>,
     init_left: Option<u64>,
     finalize_entered: Option<u64>,
+    pub(super) finalize_site: Option<SiteId>,
     pub(super) was_switched_off: bool,
     /// How many locations made calls.
     pub(super) threads: u32,
@@ -78,15 +83,17 @@ pub(super) struct Timeline<'r> {
     flushed: u64,
 }
 
-impl<'r> Timeline<'r> {
-    pub(super) fn new(regions: &'r FxHashMap<u32, Region>) -> Self {
+impl<'r, 'd> Timeline<'r, 'd> {
+    pub(super) fn new(regions: &'r FxHashMap<u32, Region>, callers: &'r mut Callers<'d>) -> Self {
         Self {
             regions,
+            callers,
             calls: Vec::new(),
             records: Vec::new(),
             first_event: None,
             init_left: None,
             finalize_entered: None,
+            finalize_site: None,
             was_switched_off: false,
             threads: 0,
             earlier_calls: 0,
@@ -98,20 +105,16 @@ impl<'r> Timeline<'r> {
     pub(super) fn add(&mut self, time: u64, event: Event) {
         self.first_event.get_or_insert(time);
         match (event, self.open) {
-            (Event::Enter(id), _) => self.enter(id, time),
-            (Event::Leave(id), Some((region, depth))) if self.regions.contains_key(&id) => {
-                self.open = (depth > 1).then_some((region, depth - 1));
-                match region {
-                    Region::Init => self.init_left = Some(time),
-                    Region::Finalize => {}
-                    Region::Call { .. } => self.extend_call(time),
-                }
-            }
+            (Event::Enter(id), _) => self.enter(id, time, Origin::Source(UNDEFINED)),
+            (Event::EnterFrom(id, source), _) => self.enter(id, time, Origin::Source(source)),
+            (Event::EnterContext(id), _) => self.enter(self.callers.region_of(id), time, Origin::Context(id)),
+            (Event::Leave(id), _) => self.leave(id, time),
+            (Event::LeaveContext(id), _) => self.leave(self.callers.region_of(id), time),
             (Event::Flush(until), None) => self.flushed = self.flushed.saturating_add(until.saturating_sub(time)),
             (Event::Measuring(on), _) => self.was_switched_off |= !on,
             (Event::Mpi(record), None | Some((Region::Call { .. }, _))) => {
                 if self.open.is_none() {
-                    self.begin_call("", false, time);
+                    self.begin_call("", false, time, Origin::Source(UNDEFINED));
                 }
                 self.records.push(record);
                 self.extend_call(time);
@@ -120,8 +123,20 @@ impl<'r> Timeline<'r> {
         }
     }
 
-    fn enter(&mut self, id: u32, time: u64) {
-        let Some(region) = self.regions.get(&id) else { return };
+    fn leave(&mut self, id: u32, time: u64) {
+        let Some((region, depth)) = self.open.filter(|_| self.regions.contains_key(&id)) else {
+            return self.callers.leave(id);
+        };
+        self.open = (depth > 1).then_some((region, depth - 1));
+        match region {
+            Region::Init => self.init_left = Some(time),
+            Region::Finalize => {}
+            Region::Call { .. } => self.extend_call(time),
+        }
+    }
+
+    fn enter(&mut self, id: u32, time: u64, origin: Origin) {
+        let Some(region) = self.regions.get(&id) else { return self.callers.enter(id) };
         if let Some((_, depth)) = &mut self.open {
             *depth += 1;
             return;
@@ -129,14 +144,15 @@ impl<'r> Timeline<'r> {
         self.open = Some((region, 1));
         match region {
             Region::Init => {}
-            Region::Finalize => self.finalize_entered = Some(time),
-            Region::Call { name, needs_record } => self.begin_call(name, *needs_record, time),
+            Region::Finalize => (self.finalize_entered, self.finalize_site) = (Some(time), self.callers.site(origin)),
+            Region::Call { name, needs_record } => self.begin_call(name, *needs_record, time, origin),
         }
     }
 
-    fn begin_call(&mut self, name: &'r str, needs_record: bool, time: u64) {
+    fn begin_call(&mut self, name: &'r str, needs_record: bool, time: u64, origin: Origin) {
         let (flushed, first) = (std::mem::take(&mut self.flushed), self.records.len());
-        self.calls.push(Call { name, needs_record, ticks: time..time, flushed, records: first..first });
+        let site = self.callers.site(origin);
+        self.calls.push(Call { name, needs_record, ticks: time..time, flushed, records: first..first, site });
     }
 
     fn extend_call(&mut self, time: u64) {
@@ -148,6 +164,7 @@ impl<'r> Timeline<'r> {
     pub(super) fn end_location(&mut self) {
         self.threads += u32::from(self.calls.len() > self.earlier_calls);
         (self.earlier_calls, self.open) = (self.calls.len(), None);
+        self.callers.end_location();
     }
 
     /// Puts the calls of all threads in one order, and gives the ticks of the whole run and the
@@ -171,7 +188,9 @@ mod tests {
     fn threads_merge_by_the_ends_of_their_calls() {
         let names = ["MPI_Recv", "mpi_send_", "MPI_Comm_rank", "mpi_setup"];
         let regions = names.iter().zip(0..).filter_map(|(name, id)| Some((id, Region::named(name)?))).collect();
-        let mut timeline = Timeline::new(&regions);
+        let definitions = Default::default();
+        let mut callers = Callers::new(&definitions, Default::default());
+        let mut timeline = Timeline::new(&regions, &mut callers);
         let (enter, leave) = (Event::Enter, Event::Leave);
         let main = [(1, enter(3)), (2, enter(0)), (9, leave(0)), (9, leave(3))];
         let other = [(3, enter(2)), (4, leave(2)), (5, enter(1)), (6, leave(1))];

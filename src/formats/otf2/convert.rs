@@ -14,7 +14,7 @@ use super::records::{Envelope, Record, Share};
 use super::scopes::{Scope, Scopes, garbled};
 use super::sizes::{InPlace, Member, collective_kind, settle};
 use crate::base::error::Result;
-use crate::base::ids::{CommIndex, Rank, Slot, Tag};
+use crate::base::ids::{CommIndex, Rank, SiteId, Slot, Tag};
 use crate::base::limits::MAX_MESSAGE_BYTES;
 use crate::base::units::NS_PER_SECOND;
 use crate::trace::{Block, CollectiveKind, Extent, Format, Mode, NO_EXTRA, Op, Requests, Span, Trace, Until, Work};
@@ -38,6 +38,8 @@ struct Current {
     used: u32,
     /// The slots that the call at hand has ended.
     ended: Vec<Slot>,
+    /// That of the call at hand, which the computation before it has too.
+    site: Option<SiteId>,
     /// Ticks of computation that are not written yet.
     computed: u64,
     collectives: Vec<(CommIndex, CollectiveKind, Member)>,
@@ -74,10 +76,12 @@ impl<'d> Converter<'d> {
             self.compute(call.ticks.start.saturating_sub(now), call.flushed);
             // A clock that was set back must not count the same time twice.
             now = now.max(call.ticks.start).max(call.ticks.end);
+            self.current.site = call.site;
             let added = self.call(call, &timeline.records[call.records.clone()]);
             added.map_err(|error| error.context(format_args!("rank {rank} at tick {}", call.ticks.start)))?;
         }
         self.compute(run.end.saturating_sub(now), flushed);
+        self.current.site = timeline.finalize_site;
         self.write_computation();
         self.end_rank();
         self.extents.push(Extent { block: 0, start: start as u32, len: (self.block.ops.len() - start) as u32 });
@@ -124,6 +128,7 @@ impl<'d> Converter<'d> {
         if ticks > 0 {
             let time = ticks as f64 * NS_PER_SECOND / self.definitions.ticks_per_second as f64;
             self.block.push(Op::Work(Work::Time(time)), 0);
+            self.block.set_site(self.current.site);
         }
     }
 
@@ -131,6 +136,7 @@ impl<'d> Converter<'d> {
     fn push(&mut self, op: Op) -> usize {
         self.write_computation();
         self.block.push(op, 0);
+        self.block.set_site(self.current.site);
         self.block.ops.len() - 1
     }
 

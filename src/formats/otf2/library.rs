@@ -57,9 +57,10 @@ macro_rules! callbacks {
         let setter = concat!("GlobalDefReaderCallbacks_Set", stringify!($name), "Callback");
         call!(setter, c_int, $table => Handle, callback as *const () => *const ())?;
     })*};
-    ($table:expr, events: $($name:ident($($parameter:ident: $type:ty),*) => $value:expr;)*) => {$({
+    ($table:expr, events with $attributes:ident: $($name:ident($($parameter:ident: $type:ty),*) => $value:expr;)*) => {$({
+        #[allow(unused_variables, reason = "few events need their attributes")]
         unsafe extern "C" fn callback(
-            _: u64, time: u64, _: u64, sink: Handle, _: Handle, $($parameter: $type),*
+            _: u64, time: u64, _: u64, sink: Handle, $attributes: Handle, $($parameter: $type),*
         ) -> c_int {
             unsafe { (*sink.cast::<Sink<(u64, Event)>>())((time, $value)) };
             0
@@ -111,6 +112,32 @@ unsafe fn text(start: *const c_char) -> String {
     if start.is_null() { String::new() } else { unsafe { CStr::from_ptr(start) }.to_string_lossy().into_owned() }
 }
 
+/// The first of an event's attributes that is a source code location.
+///
+/// # Safety
+/// `attributes` is null, or the list that a running callback was given.
+unsafe fn source_among(attributes: Handle) -> Option<u32> {
+    const TYPE_SOURCE_CODE_LOCATION: u8 = 20;
+    /// `OTF2_AttributeValue`, a union of eight bytes whose ids are in the first four.
+    #[repr(C, align(8))]
+    struct Value([u32; 2]);
+    type Count = unsafe extern "C" fn(Handle) -> u32;
+    type Get = unsafe extern "C" fn(Handle, u32, *mut u32, *mut u8, *mut Value) -> c_int;
+    // Looking them up for every event would take longer than reading it.
+    static FUNCTIONS: OnceLock<Option<(Count, Get)>> = OnceLock::new();
+    let look_up = || unsafe {
+        let library = library().ok()?;
+        let count = *library.get::<Count>("OTF2_AttributeList_GetNumberOfElements").ok()?;
+        Some((count, *library.get::<Get>("OTF2_AttributeList_GetAttributeByIndex").ok()?))
+    };
+    let (count, get) = FUNCTIONS.get_or_init(look_up).filter(|_| !attributes.is_null())?;
+    (0..unsafe { count(attributes) }).find_map(|index| {
+        let (mut name, mut kind, mut value) = (0, 0, Value([0; 2]));
+        let code = unsafe { get(attributes, index, &raw mut name, &raw mut kind, &raw mut value) };
+        (code == 0 && kind == TYPE_SOURCE_CODE_LOCATION).then_some(value.0[0])
+    })
+}
+
 /// An open archive.
 pub(super) struct Archive {
     reader: Handle,
@@ -155,7 +182,13 @@ impl Archive {
             LocationGroup(id: u32, _name: u32, _kind: u8, tree_node: u32) => Definition::Process { id, tree_node };
             Location(id: u64, _name: u32, _kind: u8, _events: u64, process: u32) =>
                 Definition::Location { id, process };
-            Region(id: u32, name: u32) => Definition::Region { id, name };
+            Region(
+                id: u32, name: u32, _alias: u32, _about: u32, role: u8, paradigm: u8, _flags: u32, file: u32,
+                first_line: u32
+            ) => Definition::Region { id, name, role, paradigm, file, first_line };
+            SourceCodeLocation(id: u32, file: u32, line: u32) => Definition::Source { id, file, line };
+            CallingContext(id: u32, region: u32, source: u32, parent: u32) =>
+                Definition::Context { id, region, source, parent };
             Group(id: u32, _name: u32, kind: u8, paradigm: u8, flags: u32, count: u32, first: *const u64) => {
                 let members = (0..count as usize).map(|at| unsafe { *first.add(at) }).collect();
                 Definition::Group { id, kind, paradigm, flags, members }
@@ -229,10 +262,13 @@ fn set_event_callbacks(table: Handle) {
     fn on(window: u32, what: OneSided) -> Event {
         Mpi(Record::OneSided(window, what))
     }
-    callbacks! { table, events:
+    callbacks! { table, events with attributes:
         ProgramBegin() => Event::Begin;
         ThreadBegin() => Event::Begin;
-        Enter(region: u32) => Event::Enter(region);
+        Enter(region: u32) =>
+            source_among(attributes).map_or(Event::Enter(region), |source| Event::EnterFrom(region, source));
+        CallingContextEnter(context: u32) => Event::EnterContext(context);
+        CallingContextLeave(context: u32) => Event::LeaveContext(context);
         Leave(region: u32) => Event::Leave(region);
         BufferFlush(until: u64) => Event::Flush(until);
         MeasurementOnOff(mode: u8) => Event::Measuring(mode == MEASUREMENT_ON);

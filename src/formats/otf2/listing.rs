@@ -51,7 +51,7 @@ mod tests {
             r#"{"Group":{"id":3,"kind":5,"paradigm":4,"flags":0,"members":[]}}"#,
             r#"{"Comm":{"id":0,"name":0,"group":1}}"#,
             r#"{"Window":{"id":0,"comm":0}}"#,
-            r#"{"Region":{"id":1,"name":1}}"#,
+            r#"{"Region":[1,1,0,4,0,0]}"#,
             &format!(r#"{{"Text":{{"id":1,"text":"{call}"}}}}"#),
         ];
         let definitions = definitions.iter().map(|it| format!("{{\"Define\":{it}}}\n"));

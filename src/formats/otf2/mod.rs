@@ -2,6 +2,7 @@
 //!
 //! libotf2 gives records, a location's records are grouped into MPI calls, and calls become operations.
 
+mod callers;
 mod calls;
 mod convert;
 mod definitions;
@@ -15,6 +16,7 @@ mod sizes;
 
 use std::path::Path;
 
+use callers::Callers;
 use calls::Timeline;
 use convert::Converter;
 use definitions::Definitions;
@@ -51,10 +53,11 @@ fn convert(
     definitions: &Definitions,
     add_events: impl Fn(u64, &mut Timeline) -> Result<bool>,
 ) -> Result<Trace> {
-    let regions = definitions.regions();
-    let mut converter = Converter::new(definitions, Producer::named(creator));
+    let (regions, producer) = (definitions.regions(), Producer::named(creator));
+    let mut callers = Callers::new(definitions, definitions.functions(producer));
+    let mut converter = Converter::new(definitions, producer);
     for threads in definitions.locations() {
-        let mut timeline = Timeline::new(&regions);
+        let mut timeline = Timeline::new(&regions, &mut callers);
         for location in threads {
             converter.losses.unmapped_locations += u64::from(!add_events(location, &mut timeline)?);
             timeline.end_location();
@@ -62,5 +65,7 @@ fn convert(
         converter.add_rank(timeline)?;
     }
     let about = (!creator.is_empty()).then(|| format!("recorded by {creator}"));
-    converter.finish(anchor).map(|trace| Trace { about, ..trace })
+    let mut trace = Trace { about, ..converter.finish(anchor)? };
+    callers.sites.add_to(&mut trace);
+    Ok(trace)
 }

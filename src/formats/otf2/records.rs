@@ -11,7 +11,9 @@ pub(super) enum Definition {
     TreeNode { id: u32, name: u32, class: u32, parent: u32 },
     Process { id: u32, tree_node: u32 },
     Location { id: u64, process: u32 },
-    Region { id: u32, name: u32 },
+    Region { id: u32, name: u32, role: u8, paradigm: u8, file: u32, first_line: u32 },
+    Source { id: u32, file: u32, line: u32 },
+    Context { id: u32, region: u32, source: u32, parent: u32 },
     Group { id: u32, kind: u8, paradigm: u8, flags: u32, members: Vec<u64> },
     Comm { id: u32, name: u32, group: u32 },
     Window { id: u32, comm: u32 },
@@ -43,7 +45,12 @@ pub(super) enum Event {
     /// The program or thread started.
     Begin,
     Enter(u32),
+    /// A region is entered from a source code location.
+    EnterFrom(u32, u32),
     Leave(u32),
+    /// The region of a calling context is entered.
+    EnterContext(u32),
+    LeaveContext(u32),
     /// The tracer wrote its buffer out, until this tick.
     Flush(u64),
     Measuring(bool),

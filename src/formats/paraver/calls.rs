@@ -1,5 +1,6 @@
 //! MPI's functions, as far as a Paraver trace tells what they do.
 
+use crate::base::ids::SiteId;
 use crate::trace::{CollectiveKind, Mode};
 
 pub(super) struct Function {
@@ -112,4 +113,5 @@ pub(super) struct Call {
     /// A collective's communicator, by its number in the trace.
     pub(super) comm: Option<u32>,
     pub(super) is_root: bool,
+    pub(super) site: Option<SiteId>,
 }

@@ -17,7 +17,7 @@ use crate::trace::{
 };
 
 pub(super) fn trace(records: Records, nodes: Vec<String>, path: &Path) -> Result<Trace> {
-    let Records { header, comms: groups, tasks, messages, unmodelled, latest } = records;
+    let Records { header, comms: groups, tasks, messages, unmodelled, latest, sites } = records;
     if tasks.iter().all(|task| task.calls.is_empty()) {
         return Err(
             Error::new("this Paraver trace has no MPI call").help("trace the program with Extrae's MPI library")
@@ -48,7 +48,7 @@ pub(super) fn trace(records: Records, nodes: Vec<String>, path: &Path) -> Result
             converter.call(at, call, here, collectives[rank.index()].get(&at).copied());
         }
         guessed += converter.guessed;
-        converter.wait_for_the_rest(task.calls.last().map_or(0, |call| call.line));
+        task.calls.last().into_iter().for_each(|last| converter.wait_for_the_rest(last));
         extents.push(Extent { block: 0, start: position, len: block.ops.len() as u32 - position });
     }
     let has_estimates = block.ops.iter().any(|op| matches!(op, Op::Collective { kind: CollectiveKind::Alltoallv, .. }));
@@ -89,6 +89,7 @@ pub(super) fn trace(records: Records, nodes: Vec<String>, path: &Path) -> Result
     (recording.nodes, recording.unmodelled, recording.unfinished) = (nodes, unmodelled, unfinished);
     recording.hides_wildcards = true;
     trace.note_if_recorded();
+    sites.add_to(&mut trace);
     Ok(trace)
 }
 
@@ -123,7 +124,7 @@ impl<'b> Converter<'b> {
         }
         let computed = call.begin.saturating_sub(self.clock).saturating_sub(std::mem::take(&mut self.flushing));
         if computed > 0 {
-            self.block.push(Op::Work(Work::Time(computed as f64 * self.unit)), call.line);
+            self.push(Op::Work(Work::Time(computed as f64 * self.unit)), call);
         }
         self.clock = self.clock.max(call.end);
         match (call.role, collective) {
@@ -131,7 +132,7 @@ impl<'b> Converter<'b> {
                 if let (Op::Collective { slot, .. }, false) = (&mut op, blocking) {
                     *slot = self.open(Ending::After(began));
                 }
-                self.block.push(op, call.line);
+                self.push(op, call);
             }
             (Role::Sendrecv, _) if !transfers.is_empty() => {
                 let half = |is_send| {
@@ -140,18 +141,24 @@ impl<'b> Converter<'b> {
                     operation(own.unwrap_or(&nobody), Mode::Standard, Slot::BLOCKING)
                 };
                 let first = Span::append(&mut self.block.parts, [half(true), half(false)]).start;
-                self.block.push(Op::Sendrecv { first, slot: Slot::BLOCKING }, call.line);
+                self.push(Op::Sendrecv { first, slot: Slot::BLOCKING }, call);
             }
             (role, _) => {
                 let mode = if let Role::Send(mode) | Role::Isend(mode) = role { mode } else { Mode::Standard };
                 for transfer in transfers {
                     let is_blocking = matches!(role, Role::Send(_) | Role::Recv);
                     let slot = if is_blocking { Slot::BLOCKING } else { self.open(transfer.ending) };
-                    self.block.push(operation(transfer, mode, slot), call.line);
+                    self.push(operation(transfer, mode, slot), call);
                 }
                 self.wait(at, call);
             }
         }
+    }
+
+    /// Adds a part of a call, or the computation before it.
+    fn push(&mut self, op: Op, call: &Call) {
+        self.block.push(op, call.line);
+        self.block.set_site(call.site);
     }
 
     fn open(&mut self, ending: Ending) -> Slot {
@@ -180,14 +187,14 @@ impl<'b> Converter<'b> {
         }
         if !ended.is_empty() {
             let requests = Requests::Listed(Span::append(&mut self.block.lists, ended.iter().map(|slot| slot.get())));
-            self.block.push(Op::Wait { blocking: true, until: Until::All, requests }, call.line);
+            self.push(Op::Wait { blocking: true, until: Until::All, requests }, call);
             self.vacant.extend(ended);
         }
     }
 
-    fn wait_for_the_rest(self, line: u32) {
+    fn wait_for_the_rest(&mut self, last: &Call) {
         if !self.undated.is_empty() {
-            self.block.push(Op::Wait { blocking: true, until: Until::All, requests: Requests::Open }, line);
+            self.push(Op::Wait { blocking: true, until: Until::All, requests: Requests::Open }, last);
         }
     }
 }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::callers::{Level, Stack};
 use super::calls::{Call, Role};
 use super::header::Header;
-use super::names::{CallNames, MPI_EVENTS};
+use super::names::{MPI_EVENTS, Names};
 use crate::base::error::{Error, Result};
 use crate::base::ids::Rank;
 use crate::base::limits::{MAX_COMMS, MAX_MESSAGE_BYTES};
 use crate::base::pieces::Pieces;
 use crate::base::stream::Stream;
+use crate::formats::site_list::SiteList;
 use crate::trace::Group;
 
 const SEND_SIZE: u64 = 50_100_001;
@@ -27,6 +29,7 @@ pub(super) struct Records {
     pub(super) unmodelled: BTreeMap<String, u64>,
     /// The time of the latest record.
     pub(super) latest: u64,
+    pub(super) sites: SiteList<Level>,
 }
 
 #[derive(Default)]
@@ -35,6 +38,8 @@ pub(super) struct Task {
     pub(super) calls: Vec<Call>,
     /// While the last call has not ended: its thread, and how many calls within it have not either.
     pub(super) open: Option<(u64, u32)>,
+    /// The callers of the call that is open, or of one that is about to begin.
+    stack: Stack,
     flushing_since: Option<u64>,
     flushing: u64,
 }
@@ -55,7 +60,7 @@ fn malformed(what: &str) -> Error {
     Error::new(format!("this record {what}")).help("if the file is cut off or damaged, copy it or merge it again")
 }
 
-pub(super) fn read(mut stream: Stream<'_>, names: &CallNames) -> Result<Records> {
+pub(super) fn read(mut stream: Stream<'_>, names: &Names) -> Result<Records> {
     stream.lift_limit();
     let mut pieces = Pieces::new(stream, 1 << 20, |lines: &str| Some(lines.len()));
     let (mut records, mut number, mut fields) = (None::<Records>, 0_u32, Vec::new());
@@ -72,16 +77,22 @@ pub(super) fn read(mut stream: Stream<'_>, names: &CallNames) -> Result<Records>
         }
         next = pieces.pass()?;
     }
-    records.ok_or_else(|| Error::new("this trace is empty").help("give the .prv file that Extrae's mpi2prv wrote"))
+    let empty = || Error::new("this trace is empty").help("give the .prv file that Extrae's mpi2prv wrote");
+    let mut records = records.ok_or_else(empty)?;
+    for task in records.tasks.iter_mut().filter(|task| task.open.is_some()) {
+        task.name_site(&mut records.sites, names);
+    }
+    Ok(records)
 }
 
 impl Records {
     fn new(header: Header) -> Self {
         let tasks = header.nodes.iter().map(|_| Task::default()).collect();
-        Self { header, comms: BTreeMap::new(), tasks, messages: Vec::new(), unmodelled: BTreeMap::new(), latest: 0 }
+        let (comms, messages, unmodelled, sites) = Default::default();
+        Self { header, comms, tasks, messages, unmodelled, latest: 0, sites }
     }
 
-    fn add(&mut self, line: &str, number: u32, names: &CallNames, fields: &mut Vec<u64>) -> Result<()> {
+    fn add(&mut self, line: &str, number: u32, names: &Names, fields: &mut Vec<u64>) -> Result<()> {
         let (kind, rest) = line.split_once(':').unwrap_or((line, ""));
         if line.starts_with('#') || kind == "i" {
             return Ok(());
@@ -127,20 +138,17 @@ impl Records {
             .ok_or_else(|| malformed(&format!("names task {task}, which the header lacks")))
     }
 
-    fn event(
-        &mut self,
-        rank: Rank,
-        thread: u64,
-        time: u64,
-        event: (u64, u64),
-        line: u32,
-        names: &CallNames,
-    ) -> Result<()> {
+    fn event(&mut self, rank: Rank, thread: u64, time: u64, event: (u64, u64), line: u32, names: &Names) -> Result<()> {
         let task = &mut self.tasks[rank.index()];
         match (event, task.calls.last_mut()) {
-            ((of, 0), _) if MPI_EVENTS.contains(&of) => task.end(time),
+            ((of, 0), _) if MPI_EVENTS.contains(&of) => {
+                if matches!(task.open, Some((_, 0))) {
+                    task.name_site(&mut self.sites, names);
+                }
+                task.end(time);
+            }
             ((of, value), _) if MPI_EVENTS.contains(&of) => {
-                let function = names.get(&event).ok_or_else(|| {
+                let function = names.calls.get(&event).ok_or_else(|| {
                     Error::new(format!("the .pcf file names no MPI call {value} of type {of}"))
                         .help("use the .pcf file that was written with this trace")
                 })?;
@@ -148,6 +156,14 @@ impl Records {
                     *self.unmodelled.entry(function.name.clone()).or_default() += 1;
                 }
                 task.begin(function.role, thread, time, line)?;
+            }
+            // They have the time of the call's beginning, and stand before or after that event.
+            ((of, value), call) if Stack::is_for(of) && value > 0 => {
+                let begins = call.is_some_and(|call| call.begin == time);
+                if task.open.is_none_or(|open| open == (thread, 0) && begins) {
+                    task.stack.move_to((thread, time));
+                    task.stack.add(of, value);
+                }
             }
             ((SEND_SIZE, bytes), Some(call)) => call.sizes[0] = size(bytes)?,
             ((RECV_SIZE, bytes), Some(call)) => call.sizes[1] = size(bytes)?,
@@ -198,11 +214,19 @@ impl Task {
                     sizes,
                     comm: None,
                     is_root: false,
+                    site: None,
                 });
                 self.open = Some((thread, 0));
+                self.stack.move_to((thread, time));
             }
         }
         Ok(())
+    }
+
+    /// Gives the call that is open its site.
+    fn name_site(&mut self, sites: &mut SiteList<Level>, names: &Names) {
+        let site = sites.find(self.stack.take(), |level| level.frame(|of, value| names.label(of, value)));
+        self.calls.last_mut().into_iter().for_each(|call| call.site = site);
     }
 
     /// A trace that was cut out of a longer one can begin with the end of a call.
