@@ -5,6 +5,7 @@
 //! | read a native, SimGrid, GOAL, OTF2 or Paraver trace, summarise it or convert it | [`Trace`] |
 //! | make a trace in Rust, or one of a well-known pattern | [`TraceBuilder`], [`Generator`] |
 //! | time it on a [`Machine`], with or without disturbance | [`Simulation`], and [`Outputs`] for a log or a timeline |
+//! | find the source lines that wait, and compare two runs by them | [`RunProfile`], [`Comparison`] |
 //! | see where the time goes, and how much latency it tolerates | [`CriticalPath`], [`Tolerances`] |
 //! | keep only a stretch of the run | [`Simulation::cut`], [`RunWindow`] |
 //! | time it over a grid of settings | [`sweep`] |
@@ -48,6 +49,7 @@ pub mod actors;
 mod analysis;
 mod base;
 mod collectives;
+mod edits;
 mod engine;
 #[cfg(feature = "exec")]
 pub mod exec;
@@ -70,6 +72,7 @@ mod report;
 pub mod scenario;
 #[cfg(any(feature = "record", has_mpi))]
 mod symbols;
+mod sites;
 mod timing;
 mod trace;
 
@@ -77,6 +80,7 @@ pub use analysis::contents::{Group, SizeClass, Spread, TraceSummary};
 pub use analysis::machine_options::MachineOptions;
 #[cfg(feature = "charts")]
 pub use analysis::plot::Chart;
+pub use analysis::profile::Efficiency;
 pub use analysis::seats::{Pair, PlacementMap, Seat};
 pub use analysis::tolerance::Tolerance;
 pub use analysis::window::RunWindow;
@@ -99,7 +103,9 @@ pub use policy::Buffering;
 pub use protocol::Status;
 #[cfg(feature = "report")]
 pub use report::page::{Page, ReportOptions};
-pub use report::{CriticalPath, Outputs, RunSummary, ToleranceOptions, Tolerances};
+pub use report::{
+    Comparison, CriticalPath, Outputs, ProfileOptions, RunProfile, RunSummary, ToleranceOptions, Tolerances,
+};
 pub use trace::{Format, Trace};
 
 /// Runs the examples of the manual's page on the library.

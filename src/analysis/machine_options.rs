@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::base::error::{Error, Result};
+use crate::edits::Edits;
 use crate::platform::Machine;
 use crate::policy::Chance;
 use crate::trace::Trace;
@@ -64,12 +65,12 @@ impl MachineOptions {
     }
 }
 
-/// Adds the settings of chance to those that an error lists, since a machine knows only its own.
+/// Adds the settings of chance and of the code to those that an error lists, since a machine knows only its own.
 pub(crate) fn with_names_of_chance(error: Error) -> Error {
     let names = error.remedy().and_then(|remedy| remedy.strip_prefix("use one of: ")).map(str::to_owned);
     match names {
         Some(names) if error.message().contains("has no setting") => {
-            error.help(format!("use one of: {}, {names}", Chance::SETTINGS.join(", ")))
+            error.help(format!("use one of: {}, {}, {names}", Chance::SETTINGS.join(", "), Edits::SETTINGS.join(", ")))
         }
         _ => error,
     }

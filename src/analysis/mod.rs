@@ -6,6 +6,7 @@ pub(crate) mod machine_options;
 pub(crate) mod path;
 #[cfg(feature = "charts")]
 pub(crate) mod plot;
+pub(crate) mod profile;
 pub(crate) mod seats;
 mod setting;
 pub mod sweep;

@@ -1,15 +1,24 @@
-//! A simulation's settings by name: those of its machine, and those of chance.
+//! A simulation's settings by name: those of its machine, of chance, and of the program's code.
 
 use crate::analysis::machine_options::with_names_of_chance;
 use crate::base::error::{Error, Result};
 use crate::base::units::Dimension;
+use crate::edits::Edits;
 use crate::engine::Simulation;
 use crate::platform::change::Change;
 use crate::policy::Chance;
 
 impl Simulation {
-    /// Changes one thing, as `--set NAME=VALUE` does: `jitter`, `noise`, `duplicate`, `seed`, or whatever
-    /// [`Machine::set`](crate::Machine::set) takes, if a machine has been given.
+    /// Changes one thing, as `--set NAME=VALUE` does: `jitter`, `noise`, `duplicate`, `seed`, whatever
+    /// [`Machine::set`](crate::Machine::set) takes if a machine has been given, or one of these what-ifs on a trace's code:
+    ///
+    /// | setting | change |
+    /// | --- | --- |
+    /// | `balance=perfect`, `balance@SITE=perfect` | evens out the ranks' computation between collectives |
+    /// | `compute@SITE=0.5x` | scales the computation before the calls at a site |
+    /// | `overlap=SITE` | lets the calls at a site go on during the computation after them |
+    ///
+    /// A `SITE` is a `FILE:LINE`, a function, or a kind of call. `docs/profile.md` has the rules.
     ///
     /// ```
     /// use mpisim::{Machine, Simulation};
@@ -34,6 +43,7 @@ impl Simulation {
             "noise" => change(&mut chance.noise, Dimension::Number),
             "duplicate" => change(&mut chance.duplicate, Dimension::Number),
             "seed" => seed(chance.draws.seed, value).map(|seed| chance.draws.seed = seed),
+            _ if Edits::has_setting(name) => self.edits.set(name, value),
             _ => {
                 let machine = self.machine.take().ok_or_else(|| {
                     Error::new(format!("cannot set `{}`: the simulation has no machine yet", name.trim()))
@@ -46,9 +56,9 @@ impl Simulation {
         changed.map(|()| self).map_err(|error| error.context(format_args!("cannot set `{}`", name.trim())))
     }
 
-    /// Whether [`set`](Self::set) takes this name for a setting of chance, and does not pass it on to the machine.
+    /// Whether [`set`](Self::set) takes this name for one of chance or of the code, and does not pass it on to the machine.
     pub fn is_own_setting(name: &str) -> bool {
-        Chance::has_setting(name)
+        Chance::has_setting(name) || Edits::has_setting(name)
     }
 
     /// A note for whoever has chosen a seed, if nothing is random, so that it changes nothing.

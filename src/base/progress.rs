@@ -31,6 +31,8 @@ pub enum Activity {
     CriticalPath,
     /// The runs that fill a report's page. It counts their operations.
     Report,
+    /// The further runs of a profile. It counts runs.
+    Profile,
     /// An exploration. It counts executions.
     Exploration,
     /// The search for a tolerance. It counts runs.

@@ -62,7 +62,7 @@ impl MachineArgs {
     }
 }
 
-/// Each `--set` that is about chance, or each that is about the machine. So one flag serves both
+/// Each `--set` that is about chance or the code, or each that is about the machine. So one flag serves both
 /// groups of flags; the machine's declares it.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Settings<const ABOUT_CHANCE: bool>(Vec<String>);
@@ -91,7 +91,8 @@ impl<const ABOUT_CHANCE: bool> clap::FromArgMatches for Settings<ABOUT_CHANCE> {
 impl<const ABOUT_CHANCE: bool> clap::Args for Settings<ABOUT_CHANCE> {
     fn augment_args(command: clap::Command) -> clap::Command {
         let flag = clap::Arg::new("set").long("set").value_name("NAME=VALUE").action(clap::ArgAction::Append);
-        let help = "Change one thing, such as latency=2us, latency=+1us, bandwidth=2x, noise=5% or collective=ring";
+        let help = "Change one thing, such as latency=2us, latency=+1us, bandwidth=2x, noise=5%, collective=ring, \
+                    network=ideal or balance=perfect";
         if ABOUT_CHANCE { command } else { command.arg(flag.help(help)) }
     }
 

@@ -1,6 +1,7 @@
 //! The command line: a thin layer over the library, one file for each command.
 
 mod calibrate;
+mod compare;
 mod convert;
 mod examples;
 mod exec;
@@ -14,6 +15,7 @@ mod manual;
 mod memory;
 mod outputs;
 mod placement;
+mod profile;
 mod program_args;
 mod progress;
 mod record;
@@ -43,8 +45,9 @@ use mpisim::Outcome;
   mpisim examples halo | mpisim run - --platform infiniband
   mpisim exec -n 64 --platform fat-tree -- ./app
   mpisim explore -n 4 -- ./app
-  mpisim record -o app.jsonl -- mpirun -np 4 ./app
-  mpisim report app.jsonl -o app.html
+  mpisim record -o app.mpitrace -- mpirun -np 4 ./app
+  mpisim profile app.mpitrace --platform infiniband
+  mpisim report app.mpitrace -o app.html
 
 Exit status: 0 all is well, 1 an MPI fault or a failed expectation, 2 bad usage or input, 3 no answer")]
 struct Cli {
@@ -60,6 +63,8 @@ enum Command {
     Explore(explore::Args),
     Test(test::Args),
     Scenario(scenario::Args),
+    Profile(profile::Args),
+    Compare(Box<compare::Args>),
     Sweep(Box<sweep::Args>),
     Tolerance(tolerance::Args),
     Report(report::Args),
@@ -124,6 +129,8 @@ pub(crate) fn main() -> ExitCode {
         Command::Test(args) => test::run(args),
         Command::Scenario(args) => scenario::run(args),
         Command::Sweep(args) => sweep::run(*args, has_seed),
+        Command::Profile(args) => profile::run(args),
+        Command::Compare(args) => compare::run(*args, matches.subcommand().map_or(&matches, |(_, given)| given)),
         Command::Tolerance(args) => tolerance::run(args),
         Command::Report(args) => report::run(args),
         Command::Calibrate(args) => calibrate::run(args),

@@ -21,7 +21,7 @@ pub(super) fn show(progress: Progress) -> ControlFlow<()> {
         Activity::CriticalPath => "finding the critical path",
         Activity::Report => "analysing",
         Activity::Exploration => "executions",
-        Activity::Tolerance => "runs",
+        Activity::Tolerance | Activity::Profile => "runs",
         Activity::Sweep => "sweeping",
         Activity::Generation => "writing",
         Activity::Reading => "reading",

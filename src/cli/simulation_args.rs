@@ -84,13 +84,18 @@ impl SimulationArgs {
                 terminal::note("the witness decides what is buffered, so --buffering changes nothing");
             }
         }
-        self.settings.iter().try_fold(simulation, |simulation, setting| {
-            let (name, value) = setting.split_once('=').ok_or_else(|| {
-                Error::new(format!("`{setting}` has no `=` before a value")).help("write it like latency=2us")
-            })?;
-            simulation.set(name, value)
-        })
+        with_settings(simulation, &self.settings)
     }
+}
+
+/// Applies each `NAME=VALUE`.
+pub(super) fn with_settings(simulation: Simulation, settings: &[String]) -> Result<Simulation> {
+    settings.iter().try_fold(simulation, |simulation, setting| {
+        let (name, value) = setting.split_once('=').ok_or_else(|| {
+            Error::new(format!("`{setting}` has no `=` before a value")).help("write it like latency=2us")
+        })?;
+        simulation.set(name, value)
+    })
 }
 
 /// A flag's number, which is 0 if the flag is not given.

@@ -28,6 +28,11 @@ impl TraceArgs {
         &self.trace
     }
 
+    /// Another trace, to be read in the same way.
+    pub(super) fn with_path(&self, trace: PathBuf) -> Self {
+        Self { trace, ..self.clone() }
+    }
+
     /// The arguments that name the same trace in another command.
     pub(super) fn words(&self) -> Vec<String> {
         fn name(value: impl clap::ValueEnum) -> Option<String> {

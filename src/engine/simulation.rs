@@ -1,5 +1,6 @@
 //! The settings of a timed run, and running it.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use crate::base::ids::Rank;
 use crate::base::limits::MAX_QUANTITY;
 use crate::base::progress::{Activity, Callback, Meter, Progress};
 use crate::base::units::{NS_PER_SECOND, counted};
+use crate::edits::Edits;
 use crate::matching::{Ordering, Rules};
 use crate::observe::Monitor;
 use crate::observe::Observer;
@@ -36,6 +38,8 @@ pub struct Simulation {
     pub(crate) machine: Option<Machine>,
     pub(crate) rules: Rules,
     pub(crate) chance: Chance,
+    /// They take effect through [`edited`](Self::edited).
+    pub(crate) edits: Edits,
     pub(crate) script: Arc<Script>,
     /// What the script is for, unless that is known to be what will run.
     pub(crate) made_for: Option<Origin>,
@@ -51,6 +55,7 @@ impl Default for Simulation {
             machine: None,
             rules: Rules::MPI,
             chance: Chance::default(),
+            edits: Edits::default(),
             script: Arc::default(),
             made_for: None,
             check: false,
@@ -158,10 +163,24 @@ impl Simulation {
     /// Simulates the trace. A fault of the program is an outcome; an error means that the settings,
     /// the machine and the trace do not go together.
     pub fn run(&self, trace: &Trace) -> Result<Outcome> {
-        self.observe(trace, &mut [])
+        let (simulation, trace) = self.edited(trace)?;
+        simulation.observe(&trace, &mut [])
     }
 
-    /// As `run`, with observers.
+    /// The trace with the what-ifs on its code carried out, and the settings that remain. Whatever runs a trace starts
+    /// with this.
+    pub(crate) fn edited<'t>(&self, trace: &'t Trace) -> Result<(Self, Cow<'t, Trace>)> {
+        if !self.edits.is_empty() && !self.script.is_empty() {
+            return Err(Error::new("a witness or script is for the code as it is").help("leave out the what-if"));
+        }
+        Ok((self.unedited(), self.edits.apply(trace, &self.progress)?))
+    }
+
+    pub(crate) fn unedited(&self) -> Self {
+        Self { edits: Edits::default(), ..self.clone() }
+    }
+
+    /// As `run`, with observers, for a trace that has been edited.
     pub(crate) fn observe(&self, trace: &Trace, observers: &mut [&mut dyn Observer]) -> Result<Outcome> {
         let placed = self.place(trace)?;
         let meter = &self.progress.start(Activity::Run, Some(trace.operations()))?;
@@ -213,7 +232,14 @@ impl Simulation {
                     .to_owned(),
             ),
         };
-        trace.notes().iter().cloned().chain(self.machine_for(trace).notes_for(trace)).chain(schedule).collect()
+        trace
+            .notes()
+            .iter()
+            .cloned()
+            .chain(self.machine_for(trace).notes_for(trace))
+            .chain(schedule)
+            .chain(self.edits.notes())
+            .collect()
     }
 
     /// One run and no more.
@@ -252,6 +278,10 @@ impl Simulation {
         meter: &Meter,
     ) -> Result<Driven> {
         self.validate()?;
+        if !self.edits.is_empty() {
+            let error = Error::new("a what-if on the code needs a trace, since it must know the calls ahead");
+            return Err(error.help("save one with `mpisim exec -o TRACE`, and give that the setting"));
+        }
         let disturbed = self.chance.jitter > 0.0 || self.chance.duplicate > 0.0 || !self.script.is_empty();
         let mut monitor = (self.check || disturbed || self.rules != Rules::MPI).then(Monitor::default);
         let mut matches = self.keeps_matches.then(Matches::default);

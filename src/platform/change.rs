@@ -1,6 +1,7 @@
 //! A what-if change to one quantity: `2us`, `+1us` or `2x`.
 
 use crate::base::error::{Error, Result};
+use crate::base::keyword::keyword;
 use crate::base::limits::MAX_QUANTITY;
 use crate::base::units::{Dimension, NS_PER_SECOND};
 
@@ -31,8 +32,12 @@ impl Change {
         Self::parse(text, |amount| dimension.parse(amount))
     }
 
-    /// As `of`, for a bandwidth or a speed, which cannot become 0.
+    /// As `of`, for a bandwidth or a speed, which cannot become 0. At a bandwidth of `inf`, no message takes a time
+    /// that shows.
     pub(crate) fn of_rate(dimension: Dimension, text: &str) -> Result<Self> {
+        if dimension == Dimension::Bandwidth && matches!(&*keyword(text.trim()), "inf" | "infinite" | "infinity") {
+            return Ok(Self::To(MAX_QUANTITY));
+        }
         let change = Self::of(dimension, text)?;
         if let Self::To(value) | Self::Scale(value) = change {
             rate(value)?;

@@ -34,6 +34,8 @@ pub struct Machine {
     /// The fingerprint of the platform file, if there is one.
     source: String,
     pub(super) model: Model,
+    /// Communication takes no time, whatever the model says.
+    pub(crate) is_ideal: bool,
     mapping: Mapping,
     /// Each builder's doing, for people.
     pub(super) changes: Vec<String>,
@@ -64,6 +66,7 @@ impl Machine {
             name: name.into(),
             source: String::new(),
             model,
+            is_ideal: false,
             mapping: Mapping::default(),
             changes: Vec::new(),
             notes,
@@ -203,7 +206,7 @@ impl Machine {
     pub(crate) fn place(&self, trace: &Trace) -> Result<Placed> {
         let names_hosts = self.mapping.hostfile.is_some() || trace.jobs.iter().any(|job| job.launch.hosts.is_some());
         match &self.model {
-            Model::LogGops(model, _) if !names_hosts => Ok(Placed::LogGops(model.clone())),
+            Model::LogGops(model, _) if !names_hosts => Ok(self.as_set(Placed::LogGops(model.clone()))),
             _ => self.place_at(self.placement(trace)?),
         }
     }
@@ -277,11 +280,15 @@ impl Machine {
 
     /// The machine with ranks on the spots that it gave them.
     pub(crate) fn place_at(&self, placement: Placement) -> Result<Placed> {
-        match &self.model {
-            Model::LogGops(model, _) => Ok(Placed::LogGops(model.clone())),
-            Model::Cluster(cluster) => cluster.network(placement).map(Placed::Flow),
-            Model::SimGrid(platform) => platform.network(&placement).map(Placed::Flow),
-        }
+        Ok(self.as_set(match &self.model {
+            Model::LogGops(model, _) => Placed::LogGops(model.clone()),
+            Model::Cluster(cluster) => Placed::Flow(cluster.network(placement)?),
+            Model::SimGrid(platform) => Placed::Flow(platform.network(&placement)?),
+        }))
+    }
+
+    fn as_set(&self, placed: Placed) -> Placed {
+        if self.is_ideal { placed.ideal() } else { placed }
     }
 
     pub(crate) fn node_name(&self, placement: &Placement, node: u32) -> String {

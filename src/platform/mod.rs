@@ -8,6 +8,7 @@ pub(crate) mod cluster;
 pub(crate) mod curve;
 mod deal;
 pub(crate) mod fabric;
+mod ideal;
 mod launcher;
 pub(crate) mod library;
 pub(crate) mod locality;

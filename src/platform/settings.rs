@@ -16,7 +16,8 @@ impl Machine {
     ///
     /// | `name` | changes |
     /// | --- | --- |
-    /// | `latency`, `bandwidth` | the network; under LogGOPS, `L` and `1/G` |
+    /// | `latency`, `bandwidth` | the network; under LogGOPS, `L` and `1/G`. A bandwidth can be `inf` |
+    /// | `network` | with `ideal`, no communication takes any time; `as-is` undoes that |
     /// | `overhead`, `eager` | each end's time for a message; the largest eager message |
     /// | `speed` | every computation |
     /// | `collective`, `collective.allreduce`, ... | the algorithm of all collectives, or of one |
@@ -64,6 +65,7 @@ impl Machine {
         }
         Some(match (word.as_str(), &mut self.model) {
             ("speed", _) => Change::of_rate(Dimension::Speed, value).map(|change| self.change_speed(change)),
+            ("network", _) => is_ideal(value).map(|is_ideal| self.is_ideal = is_ideal),
             ("collective" | "collectives" | "algorithm", _) => self.tuning().algorithms.choose(None, value),
             ("progress", Model::Cluster(cluster)) => Arc::make_mut(cluster).set_progress(value),
             ("nics", Model::Cluster(cluster)) => Arc::make_mut(cluster).set_nics(value),
@@ -114,7 +116,9 @@ impl Machine {
 
     fn setting_names(&self) -> Vec<String> {
         let mut names = Vec::from(Cost::ALL.map(|cost| cost.name().to_owned()));
-        names.extend(["speed", "collective", "collective.NAME", "mpi", "map-by", "bind-to"].map(String::from));
+        names.extend(
+            ["network", "speed", "collective", "collective.NAME", "mpi", "map-by", "bind-to"].map(String::from),
+        );
         match &self.model {
             Model::LogGops(..) => names.extend(LogGops::PARAMETERS.map(String::from)),
             Model::Cluster(_) => {
@@ -141,6 +145,17 @@ fn placement_setting(name: &str) -> Option<fn(Machine, &str) -> Result<Machine>>
         "map-by" => Some(Machine::map_by),
         "bind-to" => Some(Machine::bind_to),
         _ => None,
+    }
+}
+
+/// Reads a value of the setting `network`.
+fn is_ideal(value: &str) -> Result<bool> {
+    match keyword(value).as_str() {
+        "ideal" => Ok(true),
+        "as-is" => Ok(false),
+        _ => {
+            Err(Error::new(format!("`{value}` is not `ideal` or `as-is`")).help("for another network, use --platform"))
+        }
     }
 }
 

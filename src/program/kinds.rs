@@ -14,6 +14,20 @@ pub(crate) enum Work {
     Sleep(f64),
 }
 
+impl Work {
+    /// Its nanoseconds or flops.
+    pub(crate) fn amount(self) -> f64 {
+        let (Self::Time(amount) | Self::Flops(amount) | Self::Sleep(amount)) = self;
+        amount
+    }
+
+    pub(crate) fn with_amount(mut self, new: f64) -> Self {
+        let (Self::Time(amount) | Self::Flops(amount) | Self::Sleep(amount)) = &mut self;
+        *amount = new;
+        self
+    }
+}
+
 /// MPI's four send modes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -135,6 +149,10 @@ impl CollectiveKind {
     /// Whether it carries none of the program's data. A machine times these as barriers.
     pub(crate) fn is_dataless(self) -> bool {
         self == Self::Barrier || self >= Self::CommSplit
+    }
+
+    pub(crate) fn has_nonblocking_form(self) -> bool {
+        self < Self::CommSplit || self == Self::CommDup
     }
 
     pub(crate) fn has_root(self) -> bool {

@@ -115,6 +115,30 @@ impl Op {
             _ => None,
         }
     }
+
+    /// Where it keeps a request or a message, if it is of a kind that can.
+    pub(crate) fn slot_mut(&mut self) -> Option<&mut Slot> {
+        match self {
+            Self::Send { slot, .. }
+            | Self::Recv { slot, .. }
+            | Self::Sendrecv { slot, .. }
+            | Self::MatchedRecv { slot, .. }
+            | Self::Access { slot, .. }
+            | Self::Collective { slot, .. }
+            | Self::Probe { message: slot, .. } => Some(slot),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a wait, or blocks and has a form that does not.
+    pub(crate) fn can_be_overlapped(&self) -> bool {
+        match *self {
+            Self::Send { slot, .. } | Self::Recv { slot, .. } | Self::Sendrecv { slot, .. } => slot == Slot::BLOCKING,
+            Self::Collective { kind, slot, .. } => slot == Slot::BLOCKING && kind.has_nonblocking_form(),
+            Self::Wait { blocking, .. } => blocking,
+            _ => false,
+        }
+    }
 }
 
 /// Whether a call returns with its work done, with a request, or with a request yet to be started.

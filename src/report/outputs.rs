@@ -4,8 +4,8 @@ use std::fmt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::RunSummary;
 use super::perfetto::{self, Calls};
+use super::{CriticalPath, RunSummary};
 use crate::base::error::{Error, Result};
 use crate::engine::{Outcome, Simulation};
 use crate::observe::Log;
@@ -64,10 +64,12 @@ impl Simulation {
     /// # Ok::<(), mpisim::Error>(())
     /// ```
     pub fn run_with<'t>(&self, trace: &'t Trace, outputs: Outputs<'_>) -> Result<RunSummary<'t>> {
-        let critical_path = outputs.critical_path;
-        let outcome = outputs.write(self, trace, trace, |observers| self.observe(trace, observers))?;
+        let (critical_path, (simulation, edited)) = (outputs.critical_path, self.edited(trace)?);
+        let outcome =
+            outputs.write(&simulation, &edited, &*edited, |observers| simulation.observe(&edited, observers))?;
         let mut summary = RunSummary::new(outcome, trace, self.machine_for(trace));
-        summary.critical_path = critical_path.then(|| self.critical_path(trace)).transpose()?;
+        let path = critical_path.then(|| simulation.critical_path(&edited)).transpose()?;
+        summary.critical_path = path.map(|path| CriticalPath { analysis: path.analysis, trace });
         Ok(summary)
     }
 

@@ -104,12 +104,13 @@ impl Stream<'_> {
 }
 
 impl Spans for Stream<'_> {
-    fn span(&mut self, Span { rank, op, state, start, end }: Span) {
+    fn span(&mut self, Span { rank, op, state, start, end, awaited }: Span) {
         let ((call, place), category) = (self.calls.name_and_place(op), state.key());
         let place = Value::from(place);
         let (colon, why) =
             if call == category || state == State::Collective { ("", "") } else { (": ", state.label()) };
-        let rest = format_args!(r#""cat":"{category}","args":{{"op":"{op}","place":{place}}}"#);
+        let awaited = awaited.map_or(String::new(), |awaited| format!(r#","awaited":"{}""#, awaited.op));
+        let rest = format_args!(r#""cat":"{category}","args":{{"op":"{op}","place":{place}{awaited}}}"#);
         self.slice(rank, format_args!("{call}{colon}{why}"), (start, end), rest);
     }
 }

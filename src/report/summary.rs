@@ -30,7 +30,7 @@ pub struct RunSummary<'t> {
     #[serde(skip)]
     pub repeat: Option<String>,
     #[serde(skip)]
-    trace: &'t Trace,
+    pub(super) trace: &'t Trace,
     #[serde(skip)]
     pub(super) machine: Machine,
 }
@@ -44,7 +44,7 @@ impl<'t> RunSummary<'t> {
 const SLOWEST: usize = 3;
 const VIOLATIONS_SHOWN: usize = 5;
 
-fn seconds(seconds: f64) -> String {
+pub(super) fn seconds(seconds: f64) -> String {
     show_time(seconds * NS_PER_SECOND)
 }
 

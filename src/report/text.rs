@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Serialize;
 
 use super::shares::{is_noticeable, percent};
-use crate::analysis::path::{Analysis, Parts, State, Times};
+use super::table::{listing, table};
+use crate::analysis::path::{Analysis, Parts, SiteParts, State, Times};
 use crate::base::error::Result;
 use crate::base::progress::Activity;
 use crate::base::units::{NS_PER_SECOND, counted, show_bytes, show_time};
@@ -20,7 +21,7 @@ use crate::trace::Trace;
 pub struct CriticalPath<'t> {
     pub(crate) analysis: Analysis,
     #[serde(skip)]
-    trace: &'t Trace,
+    pub(super) trace: &'t Trace,
 }
 
 impl Simulation {
@@ -36,8 +37,9 @@ impl Simulation {
     /// ```
     pub fn critical_path<'t>(&self, trace: &'t Trace) -> Result<CriticalPath<'t>> {
         self.check_origin(Some(trace))?;
-        let meter = self.progress.start(Activity::CriticalPath, Some(2 * trace.operations()))?;
-        let analysis = Analysis::of(self, trace, &self.place(trace)?, &mut |_| {}, &meter)?;
+        let (simulation, edited) = self.edited(trace)?;
+        let meter = self.progress.start(Activity::CriticalPath, Some(2 * edited.operations()))?;
+        let analysis = Analysis::of(&simulation, &edited, &self.place(trace)?, &mut |_| {}, &meter)?;
         Ok(CriticalPath { analysis, trace })
     }
 }
@@ -66,7 +68,7 @@ impl fmt::Display for CriticalPath<'_> {
 
 impl CriticalPath<'_> {
     fn path(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Analysis { parts: all, by_rank, by_call, by_line, .. } = &self.analysis;
+        let Analysis { parts: all, by_rank, by_call, by_site, by_line, .. } = &self.analysis;
         let costs: Vec<&str> = all.named().filter(|part| is_noticeable(part.1, all.total())).map(|it| it.0).collect();
         let row = |name: String, parts: &Parts| {
             let shown = parts.named().filter(|part| costs.contains(&part.0)).map(|part| time(part.1, all.total()));
@@ -79,7 +81,14 @@ impl CriticalPath<'_> {
         let ranks = by_rank.iter().take(SHOWN).map(|it| row(self.trace.peer(it.rank), &it.parts));
         table(out, heading("by rank"), ranks)?;
         table(out, heading("by call"), by_call.iter().take(SHOWN).map(|it| row(it.call.to_owned(), &it.parts)))?;
-        let lines = by_line.iter().take(SHOWN).map(|it| row(format!("{} {}", it.place, it.call), &it.parts));
+        if !self.trace.sites.is_empty() {
+            let name = |it: &SiteParts| it.name.among(by_site.iter().map(|other| &other.name));
+            let mut rows = Vec::from_iter(by_site.iter().take(SHOWN).map(|it| row(name(it), &it.parts)));
+            rows.iter_mut().for_each(|row: &mut Vec<String>| row.rotate_left(1));
+            return listing(out, heading("").skip(1).chain(["by site"]), rows.into_iter());
+        }
+        let lines =
+            by_line.iter().take(SHOWN).map(|it| row(format!("{} {} ({})", it.place, it.call, it.op), &it.parts));
         table(out, heading("by line"), lines)
     }
 
@@ -99,26 +108,4 @@ impl CriticalPath<'_> {
 
 fn time(ns: f64, whole: f64) -> String {
     if is_noticeable(ns, whole) { show_time(ns) } else { "-".to_owned() }
-}
-
-/// Writes nothing if there are no rows.
-fn table<'h>(
-    out: &mut fmt::Formatter<'_>,
-    heading: impl IntoIterator<Item = &'h str>,
-    rows: impl Iterator<Item = Vec<String>>,
-) -> fmt::Result {
-    let mut rows: Vec<Vec<String>> = rows.collect();
-    if rows.is_empty() {
-        return Ok(());
-    }
-    rows.iter_mut().for_each(|row| row[0].insert_str(0, "  "));
-    rows.insert(0, heading.into_iter().map(str::to_owned).collect());
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    writeln!(out)?;
-    for row in &rows {
-        write!(out, "{:<1$}", row[0], width(0))?;
-        (1..row.len()).try_for_each(|column| write!(out, "  {:>1$}", row[column], width(column)))?;
-        writeln!(out)?;
-    }
-    Ok(())
 }

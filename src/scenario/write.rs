@@ -103,6 +103,9 @@ impl<'t> Draft<'t> {
 
     /// The outcome of the run that is to be pinned.
     fn fault(&self, simulation: &Simulation) -> Result<Outcome> {
+        if !simulation.edits.is_empty() {
+            return Err(Error::new("a scenario tests the code as it is").help("leave out the what-if on the code"));
+        }
         let meter = simulation.progress.start(Activity::Run, Some(self.trace.operations()))?;
         let outcome = simulation.diagnose(self.trace, &simulation.place(self.trace)?, &mut [], &meter)?;
         if outcome.status == Status::Unconfirmed && !outcome.is_faulty() {

@@ -42,7 +42,7 @@ impl Frame {
     }
 
     /// Such as `app+0x1234`, or the file or binary alone.
-    fn container(&self) -> Option<String> {
+    pub(crate) fn container(&self) -> Option<String> {
         match (self.file.as_ref(), self.binary.as_ref(), self.offset) {
             (Some(file), _, None) => Some(file.clone()),
             (file, binary, Some(offset)) => Some(format!("{}+{offset:#x}", binary.or(file).map_or("", |it| it))),

@@ -1,6 +1,7 @@
 //! Where a run's time goes: the critical path, each rank's waiting by cause, and the busiest links.
 
 mod chain;
+mod latecomers;
 mod links;
 mod parts;
 mod states;
@@ -14,7 +15,7 @@ use chain::{Follow, Stride, Survey};
 pub(crate) use links::Link;
 use links::Links;
 use parts::Tally;
-pub(crate) use parts::{CallParts, LineParts, Parts, RankParts};
+pub(crate) use parts::{CallParts, LineParts, Parts, RankParts, SiteParts};
 pub(crate) use states::{Span, Spans, State, States};
 
 use crate::base::error::Result;
@@ -37,6 +38,7 @@ pub(crate) struct Analysis {
     pub(crate) parts: Parts,
     pub(crate) by_rank: Vec<RankParts>,
     pub(crate) by_call: Vec<CallParts>,
+    pub(crate) by_site: Vec<SiteParts>,
     pub(crate) by_line: Vec<LineParts>,
     /// One for each rank.
     pub(crate) waiting: Vec<Times>,
@@ -114,9 +116,9 @@ impl Analysis {
         let Driven { last_rank, end, .. } = simulation.drive(input, placed, Some(&mut survey), observers, meter)?;
         meter.advance(trace.operations())?;
 
-        let (mut tally, mut links) = (Tally::default(), Links::new(placed));
+        let (mut tally, mut links) = (Tally::new(trace), Links::new(placed));
         let mut count = |stretch: Stretch| {
-            tally.add(&stretch, trace);
+            tally.add(&stretch);
             found(stretch);
         };
         let mut follow = Follow::new(stride, survey.route_to(end), &mut count);
@@ -129,6 +131,7 @@ impl Analysis {
             parts: tally.all,
             by_rank: tally.by_rank(),
             by_call: tally.by_call(),
+            by_site: tally.by_site(trace),
             by_line: tally.by_line(trace),
             waiting: Vec::new(),
             links: links.busiest(end.ns),

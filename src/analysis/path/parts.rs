@@ -1,4 +1,4 @@
-//! Adds up the critical path: in all, and by rank, call and trace line.
+//! Adds up the critical path: in all, and by rank, call, site and operation.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use super::{Stretch, in_seconds};
 use crate::base::ids::{OpId, Rank};
 use crate::observe::Cost;
+use crate::sites::{SiteKey, SiteKeys, SiteName};
 use crate::trace::Trace;
 
 /// Every cost with its name, in the order in which they are shown.
@@ -67,6 +68,17 @@ pub(crate) struct CallParts {
     pub(crate) parts: Parts,
 }
 
+/// The path's time in the calls at one site, or in the computation before them.
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct SiteParts {
+    #[serde(flatten)]
+    pub(crate) name: SiteName,
+    /// Whether this is the computation before the call.
+    pub(crate) computation: bool,
+    pub(crate) parts: Parts,
+}
+
 /// The path's time in one operation.
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -83,8 +95,10 @@ const MOST_LINES: usize = 100;
 /// path has gone this many stretches without it.
 const MEMORY: u64 = 1 << 17;
 
-#[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct Tally<'t> {
+    trace: &'t Trace,
+    keys: SiteKeys<'t>,
+    sites: BTreeMap<SiteKey, Parts>,
     pub(super) all: Parts,
     stretches: u64,
     ranks: BTreeMap<Rank, Parts>,
@@ -93,12 +107,20 @@ pub(super) struct Tally {
     lines: FxHashMap<OpId, (Parts, u64)>,
 }
 
-impl Tally {
-    pub(super) fn add(&mut self, stretch: &Stretch, trace: &Trace) {
+impl<'t> Tally<'t> {
+    pub(super) fn new(trace: &'t Trace) -> Self {
+        let (sites, all, stretches, ranks, calls, lines) = Default::default();
+        Self { trace, keys: SiteKeys::new(trace), sites, all, stretches, ranks, calls, lines }
+    }
+
+    pub(super) fn add(&mut self, stretch: &Stretch) {
         self.stretches += 1;
         self.all.add(stretch);
         self.ranks.entry(stretch.op.owner()).or_default().add(stretch);
-        self.calls.entry(trace.call_name(stretch.op)).or_default().add(stretch);
+        let key = self.keys.of(stretch.op);
+        let call = if key.is_computation { self.trace.call_name(stretch.op) } else { key.call };
+        self.calls.entry(call).or_default().add(stretch);
+        self.sites.entry(key).or_default().add(stretch);
         let (line, seen) = self.lines.entry(stretch.op.with_part(0)).or_default();
         line.add(stretch);
         *seen = self.stretches;
@@ -126,6 +148,12 @@ impl Tally {
 
     pub(super) fn by_call(&self) -> Vec<CallParts> {
         longest_first(&self.calls).map(|(call, parts)| CallParts { call, parts }).collect()
+    }
+
+    pub(super) fn by_site(&self, trace: &Trace) -> Vec<SiteParts> {
+        let row =
+            |(key, parts): (SiteKey, _)| SiteParts { name: trace.name(key), computation: key.is_computation, parts };
+        longest_first(&self.sites).map(row).collect()
     }
 
     pub(super) fn by_line(&self, trace: &Trace) -> Vec<LineParts> {

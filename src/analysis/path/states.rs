@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::latecomers::Latecomers;
 use crate::base::ids::{OpId, Rank};
 use crate::observe::{Busy, Cost, Observer};
 use crate::platform::Placed;
@@ -82,6 +83,17 @@ pub(crate) struct Span {
     pub(crate) state: State,
     pub(crate) start: f64,
     pub(crate) end: f64,
+    /// Whom a wait is for, where that is known.
+    pub(crate) awaited: Option<Awaited>,
+}
+
+/// The other end of a message. For a collective or a fence, the last to enter among the members that the rank has heard
+/// from, directly or not.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Awaited {
+    pub(crate) op: OpId,
+    /// When it was started.
+    pub(crate) since: f64,
 }
 
 pub(crate) trait Spans {
@@ -112,11 +124,11 @@ struct Unmatched {
     overtaken: f64,
 }
 
-/// The causes of waiting for one request: each holds until its time.
-type Causes = [(State, f64); 4];
+/// The causes of waiting for one request, each of which holds until its time.
+type Causes = ([(State, f64); 4], Option<Awaited>);
 
 fn only(state: State) -> Causes {
-    [(state, f64::INFINITY); 4]
+    ([(state, f64::INFINITY); 4], None)
 }
 
 /// What waiting for a request counts as, where no match explains it.
@@ -138,13 +150,14 @@ pub(crate) struct States<'t, S> {
     posted: FxHashMap<OpId, f64>,
     /// By name and whether it is a send, since a sendrecv's two requests share a name.
     matched: FxHashMap<(OpId, bool), Causes>,
+    latecomers: Latecomers,
 }
 
 impl<'t, S: Spans> States<'t, S> {
     pub(crate) fn new(ranks: u32, placed: &'t Placed, spans: S) -> Self {
         let lanes = vec![Lane::default(); ranks as usize];
-        let (unmatched, posted, matched) = Default::default();
-        Self { spans, placed, lanes, unmatched, posted, matched }
+        let (unmatched, posted, matched, latecomers) = Default::default();
+        Self { spans, placed, lanes, unmatched, posted, matched, latecomers }
     }
 
     /// Shows the ranks that never ended as stuck until `end`.
@@ -169,7 +182,7 @@ impl<'t, S: Spans> States<'t, S> {
     }
 
     /// Charges the waiting of an operation's rank until `now`.
-    fn charge(&mut self, op: OpId, now: f64, causes: Causes) {
+    fn charge(&mut self, op: OpId, now: f64, (causes, awaited): Causes) {
         if self.lanes[op.rank as usize].computing <= 0 {
             self.idle(op.owner(), now);
         }
@@ -183,7 +196,7 @@ impl<'t, S: Spans> States<'t, S> {
                 match &mut last {
                     Some(span) if span.state == state => span.end = end,
                     _ => {
-                        let done = last.replace(Span { rank: op.owner(), op, state, start, end });
+                        let done = last.replace(Span { rank: op.owner(), op, state, start, end, awaited });
                         done.into_iter().for_each(|span| self.spans.span(span));
                     }
                 }
@@ -232,14 +245,17 @@ impl<'t, S: Spans> States<'t, S> {
         let Some(&Unmatched { sent, buffered, refused, overtaken }) = self.unmatched.get(&message.name) else {
             return;
         };
-        let causes = |late, ready: f64, held: f64| {
-            [(late, ready), (State::Transfer, held.min(now)), (State::Held, now), (State::Transfer, f64::INFINITY)]
+        let causes = |late, op: OpId, since: f64, held: f64| {
+            let then = (State::Transfer, f64::INFINITY);
+            let states = [(late, since), (State::Transfer, held.min(now)), (State::Held, now), then];
+            (states, Some(Awaited { op: op.with_part(0), since }))
         };
-        self.matched.insert((receive.name, false), causes(State::LateSender, sent, refused.min(overtaken)));
+        self.matched
+            .insert((receive.name, false), causes(State::LateSender, message.name, sent, refused.min(overtaken)));
         if receive.role != Role::Probe {
             self.unmatched.remove(&message.name);
             if !buffered {
-                self.matched.insert((message.name, true), causes(State::LateReceiver, posted, refused));
+                self.matched.insert((message.name, true), causes(State::LateReceiver, receive.name, posted, refused));
             }
         }
     }
@@ -247,6 +263,7 @@ impl<'t, S: Spans> States<'t, S> {
 
 impl<S: Spans> Observer for States<'_, S> {
     fn see(&mut self, now: f64, event: &Event, _: &dyn Program) {
+        let latecomer = self.latecomers.see(now, event);
         match event {
             &Event::Began { op, call, is_node } if op.part == 0 => self.begin(op, call, is_node, now),
             Event::Sent { message, buffered, .. } if message.envelope.context.is_point_to_point() => {
@@ -268,7 +285,7 @@ impl<S: Spans> Observer for States<'_, S> {
             }
             Event::Collected { request, by } if !request.owner.is_background() => {
                 let causes = self.matched.remove(&(request.name, request.role == Role::Send));
-                self.charge(*by, now, causes.unwrap_or_else(|| only(state_of(request))));
+                self.charge(*by, now, causes.unwrap_or_else(|| (only(state_of(request)).0, latecomer)));
             }
             Event::Dropped(request) | Event::Cancelled { request, won: true, .. } => {
                 self.posted.remove(&request.name);
@@ -293,7 +310,7 @@ impl<S: Spans> Observer for States<'_, S> {
         lane.computing -= i32::from(was_open);
         if end > start {
             lane.until = Some(end);
-            self.spans.span(Span { rank, op, state, start, end });
+            self.spans.span(Span { rank, op, state, start, end, awaited: None });
         }
     }
 }

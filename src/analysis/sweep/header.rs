@@ -30,6 +30,7 @@ impl Inputs {
             machine: _,
             rules,
             chance,
+            edits,
             script,
             made_for: _,
             check,
@@ -38,10 +39,11 @@ impl Inputs {
             progress: _,
         } = &sweep.base;
         let machines = sweep.platforms.iter().map(Machine::fingerprint);
+        let edits: String = edits.each().map(|edit| format!(" {edit}")).collect();
         Self {
             trace: sweep.subject.fingerprint(),
             machine: machines.fold(sweep.machine().fingerprint(), |all, next| fingerprint(&(all + &next))),
-            flags: fingerprint(&format!("{:?}", (rules, chance, script, check, follows_recording))),
+            flags: fingerprint(&format!("{:?}{edits}", (rules, chance, script, check, follows_recording))),
         }
     }
 }

@@ -160,7 +160,9 @@ impl<'t> Sweep<'t> {
 /// Makes each setting of the grid by itself, and adds what it assumes.
 fn try_values(grid: &Grid, simulation: &Simulation, trace: &Trace, notes: &mut Vec<String>) -> Result<()> {
     for (name, value) in grid.all_settings() {
-        let machine = simulation.clone().set(name, value)?.machine_for(trace);
+        let changed = simulation.clone().set(name, value)?;
+        let machine = changed.machine_for(trace);
+        add_notes(notes, changed.edits.notes());
         // Placing the ranks again for every value of every axis would be slow, and would say nothing new.
         let places = Machine::setting_places_ranks(name);
         add_notes(notes, if places { machine.notes_for(trace) } else { machine.notes().to_vec() });

@@ -69,11 +69,13 @@ impl Subject for &Trace {
 
     fn fingerprint(&self) -> String {
         let recording = (self.format(), &self.recording.nodes, RecordedResults(self));
-        fingerprint_of_line(format_args!("{} {recording:?}", self.digest()))
+        let sites: String = self.sites.iter().map(|site| format!("{:?}", site.stack)).collect();
+        fingerprint_of_line(format_args!("{} {recording:?}{sites}", self.digest()))
     }
 
     fn run(&self, &Trial { simulation, meter, .. }: &Trial<'_>) -> Result<Outcome> {
-        simulation.time(self, &simulation.place(self)?, meter)
+        let (simulation, trace) = simulation.edited(self)?;
+        simulation.time(&trace, &simulation.place(&trace)?, meter)
     }
 }
 

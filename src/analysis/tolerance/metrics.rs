@@ -82,8 +82,8 @@ impl Simulation {
     fn tolerance(&self, trace: &Trace, variable: Variable, percents: &[f64]) -> Result<Tolerance> {
         check_percents(percents)?;
         self.check_origin(Some(trace))?;
-        let meter = self.progress.start(Activity::Tolerance, None)?;
-        Curve::find(self, trace, variable, percents, Effort::new(trace, BUDGET, Effort::RUNS), &meter)
+        let ((simulation, trace), meter) = (self.edited(trace)?, self.progress.start(Activity::Tolerance, None)?);
+        Curve::find(&simulation, &trace, variable, percents, Effort::new(&trace, BUDGET, Effort::RUNS), &meter)
             .map(|curve| Tolerance::of(&curve))
     }
 }

@@ -3,7 +3,7 @@
 use super::Variable;
 use super::pieces::Piece;
 use super::slope::{Slopes, slope};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::progress::Meter;
 use crate::base::units::NS_PER_SECOND;
 use crate::engine::{Driven, Input, Outcome, Simulation};
@@ -34,6 +34,9 @@ impl<'a> Subject<'a> {
         meter: &'a Meter,
     ) -> Result<Self> {
         let machine = simulation.machine_for(trace);
+        if machine.is_ideal {
+            return Err(Error::new("an ideal network has no latency or bandwidth").help("leave out network=ideal"));
+        }
         let baseline = machine.baseline(trace)?;
         let pace = machine.as_loggops().map_or(NS_PER_SECOND / baseline.bandwidth, |model| model.gap_per_byte);
         // A power of two keeps sums exact, and so keeps ties tied.

@@ -137,15 +137,7 @@ impl Cutter<'_, '_> {
     /// Any operation that can put something in a slot, but a matched receive.
     fn start(&mut self, entry: &Entry<'_>, is_kept: bool) -> io::Result<()> {
         let mut op = self.paired(entry.name, *entry.op);
-        let (Op::Send { slot, .. }
-        | Op::Recv { slot, .. }
-        | Op::Sendrecv { slot, .. }
-        | Op::Access { slot, .. }
-        | Op::Collective { slot, .. }
-        | Op::Probe { message: slot, .. }) = &mut op
-        else {
-            unreachable!("only these are started");
-        };
+        let slot = op.slot_mut().expect("only what has a slot is started");
         if !is_kept {
             self.rank.filled.remove(slot);
             return Ok(());
@@ -249,9 +241,6 @@ impl Cutter<'_, '_> {
 }
 
 fn scaled(work: Work, share: f64) -> Work {
-    match work {
-        Work::Time(ns) => Work::Time((ns * share).round()),
-        Work::Flops(flops) => Work::Flops(flops * share),
-        Work::Sleep(ns) => Work::Sleep((ns * share).round()),
-    }
+    let amount = work.amount() * share;
+    work.with_amount(if matches!(work, Work::Flops(_)) { amount } else { amount.round() })
 }

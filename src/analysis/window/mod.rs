@@ -21,7 +21,7 @@ use crate::engine::{Input, Simulation};
 use crate::formats::with_counts;
 use crate::protocol::Status;
 use crate::trace::store::Residence;
-use crate::trace::{Block, CollectiveKind, Recording, Trace};
+use crate::trace::{CollectiveKind, Recording, Trace};
 use crossings::Crossings;
 use turns::Turns;
 
@@ -110,7 +110,7 @@ impl Simulation {
                 Err(unmarked) => return give_up(unmarked),
             },
         };
-        let (placed, quiet) = (self.place(trace)?, self.clone().keep_matches(false));
+        let (placed, quiet) = (self.place(trace)?, self.unedited().keep_matches(false));
         let meter = &self.progress.start(Activity::Run, Some(trace.operations()))?;
         let whole = quiet.drive(&mut Input::of(trace), &placed, None, &mut [&mut crossings], meter)?.outcome;
         if whole.is_faulty() || *kind == Kind::PcontrolIfAny && !whole.is_ok() {
@@ -155,16 +155,7 @@ impl Simulation {
 
 /// The same ranks and files with no operations, and without what was recorded of the run as a whole.
 fn empty_like(trace: &Trace) -> Trace {
-    let blocks = trace.blocks.iter().map(|block| Block { file: block.file.clone(), ..Block::default() }).collect();
-    let Recording { ranks, nodes, hides_wildcards, unmodelled, .. } = &trace.recording;
-    let (ranks, nodes, unmodelled) = (ranks.clone(), nodes.clone(), unmodelled.clone());
-    Trace {
-        comms: trace.comms.clone(),
-        windows: trace.windows.clone(),
-        recording: Recording { ranks, nodes, hides_wildcards: *hides_wildcards, unmodelled, ..Recording::default() },
-        sites: trace.sites.clone(),
-        has_inexact_sizes: trace.has_inexact_sizes,
-        notes: trace.notes.clone(),
-        ..Trace::new(trace.format, blocks, trace.extents.clone())
-    }
+    let empty = trace.without_operations();
+    let Recording { ranks, nodes, hides_wildcards, unmodelled, .. } = empty.recording;
+    Trace { recording: Recording { ranks, nodes, hides_wildcards, unmodelled, ..Recording::default() }, ..empty }
 }

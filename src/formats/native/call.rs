@@ -198,7 +198,7 @@ impl CallCounts {
     }
 }
 
-fn call_name(op: &Op, block: &Block) -> &'static str {
+pub(crate) fn call_name(op: &Op, block: &Block) -> &'static str {
     Call::of(op, block).name()
 }
 

@@ -24,7 +24,7 @@ mod write;
 
 pub(crate) use binary::read_binary;
 pub use builder::TraceBuilder;
-pub(crate) use call::CallCounts;
+pub(crate) use call::{CallCounts, call_name};
 pub(super) use cluster::Seat;
 pub use operation::{Operation, Peer};
 #[cfg(test)]

@@ -96,6 +96,9 @@ impl Simulation {
     /// # Ok::<(), mpisim::Error>(())
     /// ```
     pub fn report(&self, trace: &Trace, options: &ReportOptions) -> Result<Page> {
+        if !self.edits.is_empty() {
+            return self.edited(trace).and_then(|(simulation, trace)| simulation.report(&trace, options));
+        }
         let mut outcome = self.run(trace)?;
         let has_curve = outcome.is_ok() && options.latency_curve;
         let effort = Effort::new(trace, BUDGET, CURVE_RUNS).after(&outcome);

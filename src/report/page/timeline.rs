@@ -150,7 +150,7 @@ impl<'t> Timeline<'t> {
 
         let shown = trace.ranks().min(MOST_RANKS);
         let (mut spans, mut reached) = (vec![Vec::new(); shown as usize], vec![0; shown as usize]);
-        for &Span { rank, op, state, start, end } in &self.spans.items {
+        for &Span { rank, op, state, start, end, .. } in &self.spans.items {
             let gap = ticks(start) - std::mem::replace(&mut reached[rank.index()], ticks(end));
             let (owner, line) =
                 (i64::from(op.rank) - i64::from(rank.get()), trace.place(op).map_or(0, |place| place.line));
@@ -240,7 +240,14 @@ mod tests {
         for step in 0..MOST_SPANS as u32 + 1 {
             let (rank, start) = (step % MOST_RANKS, f64::from(step / MOST_RANKS) * 1e8);
             let op = OpId::new(rank, 1_000_000_000 + step);
-            timeline.span(Span { rank: Rank::new(rank), op, state: State::Compute, start, end: start + 5e7 });
+            timeline.span(Span {
+                rank: Rank::new(rank),
+                op,
+                state: State::Compute,
+                start,
+                end: start + 5e7,
+                awaited: None,
+            });
         }
         let kept = timeline.spans.until;
         let (json, omissions) = timeline.finish(&[]);

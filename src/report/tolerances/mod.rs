@@ -115,18 +115,18 @@ impl Simulation {
     pub fn tolerances<'t>(&self, trace: &'t Trace, options: &ToleranceOptions) -> Result<Tolerances<'t>> {
         let ToleranceOptions { names, percents, budget } = options;
         check_percents(percents)?;
-        let machine = self.machine_for(trace);
-        let meter = self.progress.start(Activity::Run, Some(trace.operations()))?;
-        let mut outcome = self.diagnose(trace, &machine.place(trace)?, &mut [], &meter)?;
+        let (machine, original, (simulation, trace)) = (self.machine_for(trace), trace, self.edited(trace)?);
+        let (trace, meter) = (&*trace, self.progress.start(Activity::Run, Some(trace.operations()))?);
+        let mut outcome = simulation.diagnose(trace, &machine.place(trace)?, &mut [], &meter)?;
         let mut curves = None;
         if outcome.is_ok() {
             let meter = self.progress.start(Activity::Tolerance, None)?;
             let effort = Effort::new(trace, *budget, Effort::RUNS).after(&outcome);
-            let find = |variable| Curve::find(self, trace, variable, percents, effort, &meter);
+            let find = |variable| Curve::find(&simulation, trace, variable, percents, effort, &meter);
             let (latency, bandwidth) = rayon::join(|| find(Variable::Latency), || find(Variable::Bandwidth));
             outcome.notes.extend(curves.insert([latency?, bandwidth?]).iter().filter_map(first_fault));
         }
-        Ok(Tolerances { run: RunSummary::new(outcome, trace, machine), curves, names: names.clone() })
+        Ok(Tolerances { run: RunSummary::new(outcome, original, machine), curves, names: names.clone() })
     }
 }
 

@@ -257,8 +257,7 @@ impl<'d> Decoder<'d> {
         let (kind, (comm, members)) = (self.calls.choice(&codes::COLLECTIVES)?, self.comm()?);
         let root = self.calls.up_to(u64::from(members.size()) - 1)? as u32;
         let (slot, bytes) = (self.slot()?, self.calls.up_to(MAX_MESSAGE_BYTES)?);
-        let has_nonblocking_form = kind < CollectiveKind::CommSplit || kind == CollectiveKind::CommDup;
-        require(slot == Slot::BLOCKING || has_nonblocking_form, "a call that always blocks has a request")?;
+        require(slot == Slot::BLOCKING || kind.has_nonblocking_form(), "a call that always blocks has a request")?;
         let extra = if self.calls.choice(&codes::FLAGS)? { self.extra(kind, members.size())? } else { NO_EXTRA };
         Ok(Op::Collective { kind, comm, root, slot, extra, bytes })
     }

@@ -1,5 +1,6 @@
 //! Binary traces in temporary files, which go when the last trace that uses them does.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -7,7 +8,7 @@ use std::path::Path;
 use super::{Purpose, Residence, StoreFile, StoreWriter};
 use crate::base::error::{Error, Result};
 use crate::base::progress::Callback;
-use crate::trace::Trace;
+use crate::trace::{Block, Recording, Trace};
 
 /// A temporary file with what `fill` writes. An [`Error`] that `fill` has converted comes back as it was.
 pub(crate) fn scratch_file(fill: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>) -> Result<File> {
@@ -25,6 +26,23 @@ pub(crate) fn scratch_file(fill: &mut dyn FnMut(&mut dyn Write) -> io::Result<()
 }
 
 impl Trace {
+    /// The same ranks, files and facts, ready for [`with_operations`](Self::with_operations).
+    pub(crate) fn without_operations(&self) -> Self {
+        let blocks = self.blocks.iter().map(|block| Block { file: block.file.clone(), ..Block::default() }).collect();
+        let Self { comms, windows, jobs, sites, about, recording, has_inexact_sizes, notes, .. } = self;
+        Self {
+            comms: comms.clone(),
+            windows: windows.clone(),
+            jobs: jobs.clone(),
+            sites: sites.clone(),
+            about: about.clone(),
+            recording: Recording { results: BTreeMap::new(), polls: BTreeMap::new(), ..recording.clone() },
+            has_inexact_sizes: *has_inexact_sizes,
+            notes: notes.clone(),
+            ..Self::new(self.format, blocks, self.extents.clone())
+        }
+    }
+
     /// Gives a trace that has no operations yet those that `fill` adds, which need never all be in memory.
     pub(crate) fn with_operations(
         self,

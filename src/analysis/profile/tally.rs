@@ -1,0 +1,144 @@
+//! Adds up a run's spans by site.
+
+use rustc_hash::FxHashMap;
+
+use super::blame::{Blame, Cause};
+use super::{Blamed, Computation, Site, WaitCause, Waits};
+use crate::analysis::path::{Span, Spans, State};
+use crate::base::ids::{OpId, Rank};
+use crate::base::units::NS_PER_SECOND;
+use crate::sites::{Selector, SiteKey, SiteKeys};
+use crate::trace::Trace;
+
+/// Whatever is not computation. Every other cause is a row's position plus 1.
+const COMMUNICATION: Cause = 0;
+/// So many sites, and so many computations, get a selector.
+const NAMED: usize = 100;
+/// The computations that are listed as the causes of one site's waiting.
+const BLAMED: usize = 5;
+
+/// Times are nanoseconds.
+struct Row {
+    key: SiteKey,
+    time: f64,
+    waits: [f64; WaitCause::ALL.len()],
+    /// For a call, its waiting by what made the other rank late.
+    blamed: FxHashMap<Cause, f64>,
+    /// For a computation: the waiting that it causes, each rank's time, and its longest instance.
+    causes: f64,
+    by_rank: FxHashMap<Rank, f64>,
+    longest: (f64, OpId),
+}
+
+/// Takes the spans of one run of a trace.
+pub(crate) struct Tally<'t> {
+    trace: &'t Trace,
+    keys: SiteKeys<'t>,
+    positions: FxHashMap<SiteKey, usize>,
+    rows: Vec<Row>,
+    blame: Blame,
+}
+
+impl Spans for Tally<'_> {
+    fn span(&mut self, Span { rank, op, state, start, end, awaited }: Span) {
+        let at = self.position(op);
+        let row = &mut self.rows[at];
+        row.time += end - start;
+        if row.key.is_computation {
+            *row.by_rank.entry(rank).or_default() += end - start;
+            row.longest = if end - start > row.longest.0 { (end - start, op) } else { row.longest };
+            return self.blame.spend(rank, at + 1, start, end);
+        }
+        let (lateness, rest) = WaitCause::of(state);
+        // The span is a wait for a late rank until `ready`, and then for the messages.
+        let late = awaited.filter(|awaited| awaited.since > start).zip(lateness);
+        let ready = late.map_or(start, |(awaited, _)| awaited.since.min(end));
+        rest.into_iter().for_each(|cause| row.waits[cause as usize] += end - ready);
+        if let Some((awaited, cause)) = late {
+            row.waits[cause as usize] += ready - start;
+            for &(cause, ns) in self.blame.wait(rank, (start, ready), awaited.op.owner(), awaited.since) {
+                *self.rows[at].blamed.entry(cause).or_default() += ns;
+                cause.checked_sub(1).into_iter().for_each(|computation| self.rows[computation].causes += ns);
+            }
+        }
+        if end > ready && state != State::Stuck {
+            self.blame.spend(rank, COMMUNICATION, ready, end);
+        }
+    }
+}
+
+impl<'t> Tally<'t> {
+    pub(crate) fn new(trace: &'t Trace) -> Self {
+        let (keys, blame) = (SiteKeys::new(trace), Blame::new(trace.ranks()));
+        Self { trace, keys, positions: FxHashMap::default(), rows: Vec::new(), blame }
+    }
+
+    fn position(&mut self, op: OpId) -> usize {
+        let key = self.keys.of(op);
+        *self.positions.entry(key).or_insert_with(|| {
+            let (time, waits, blamed, causes, by_rank) = Default::default();
+            self.rows.push(Row { key, time, waits, blamed, causes, by_rank, longest: (0.0, op) });
+            self.rows.len() - 1
+        })
+    }
+
+    /// The sites by their waiting, and the computations by the waiting that they cause.
+    pub(crate) fn finish(mut self) -> (Vec<Site>, Vec<Computation>) {
+        let (trace, rows) = (self.trace, &self.rows);
+        let ranked = |computes: bool, weight: &dyn Fn(&Row) -> f64| {
+            let mut order = Vec::from_iter((0..rows.len()).filter(|&at| rows[at].key.is_computation == computes));
+            order.sort_by(|&one, &other| {
+                let (one, other) = (&rows[one], &rows[other]);
+                weight(other)
+                    .total_cmp(&weight(one))
+                    .then(other.time.total_cmp(&one.time))
+                    .then(one.key.cmp(&other.key))
+            });
+            let keys = Vec::from_iter(order.iter().map(|&at| rows[at].key));
+            let selectors = Vec::from_iter(keys.iter().take(NAMED).map(|&key| Selector::naming(key, &keys, trace)));
+            (order, selectors.into_iter())
+        };
+        let (calls, mut call_selectors) = ranked(false, &|row| row.waits.iter().sum());
+        let (computations, mut computation_selectors) = ranked(true, &|row| row.causes);
+        let listed_at: FxHashMap<Cause, usize> = computations.iter().map(|at| at + 1).zip(0..).collect();
+
+        let site = |row: &Row| {
+            let blamed =
+                |(cause, ns): (&Cause, &f64)| Blamed { computation: listed_at.get(cause).copied(), wait: seconds(*ns) };
+            let mut caused_by = Vec::from_iter(row.blamed.iter().map(blamed));
+            caused_by
+                .sort_by(|one, other| other.wait.total_cmp(&one.wait).then(one.computation.cmp(&other.computation)));
+            caused_by.truncate(BLAMED);
+            Site {
+                name: trace.name(row.key),
+                selector: call_selectors.next(),
+                time: seconds(row.time),
+                wait: seconds(row.waits.iter().sum()),
+                causes: Waits(row.waits.map(seconds)),
+                caused_by,
+                can_be_overlapped: trace.look_up(row.longest.1, |entry| entry.op.can_be_overlapped()) == Some(true),
+            }
+        };
+        let computation = |row: &Row| {
+            let busiest = row.by_rank.iter().max_by(|one, other| one.1.total_cmp(other.1).then(other.0.cmp(one.0)));
+            let (most_rank, most) = busiest.map(|(&rank, &ns)| (rank, seconds(ns))).unwrap_or_default();
+            let longest = row.longest.1;
+            let mut earlier = (0..longest.index).rev().map(|index| self.keys.of(OpId::new(longest.rank, index)));
+            Computation {
+                name: trace.name(row.key),
+                after: earlier.find(|key| !key.is_computation).map(|key| trace.name(key)),
+                selector: computation_selectors.next(),
+                time: seconds(row.time),
+                most,
+                most_rank,
+                causes_wait: seconds(row.causes),
+            }
+        };
+        let rows_of = |order: Vec<usize>| order.into_iter().map(|at| &rows[at]);
+        (rows_of(calls).map(site).collect(), rows_of(computations).map(computation).collect())
+    }
+}
+
+fn seconds(ns: f64) -> f64 {
+    ns / NS_PER_SECOND
+}
