@@ -70,9 +70,9 @@ pub mod record;
 mod replay;
 mod report;
 pub mod scenario;
+mod sites;
 #[cfg(any(feature = "record", has_mpi))]
 mod symbols;
-mod sites;
 mod timing;
 mod trace;
 

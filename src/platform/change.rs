@@ -16,6 +16,9 @@ pub(crate) enum Change {
 }
 
 impl Change {
+    /// A bandwidth at which no message takes a time that shows.
+    pub(crate) const INFINITE: Self = Self::To(MAX_QUANTITY);
+
     /// Reads a change, whose absolute or added amount `amount` reads.
     pub(crate) fn parse(text: &str, amount: impl Fn(&str) -> Result<f64>) -> Result<Self> {
         let text = text.trim();
@@ -32,11 +35,10 @@ impl Change {
         Self::parse(text, |amount| dimension.parse(amount))
     }
 
-    /// As `of`, for a bandwidth or a speed, which cannot become 0. At a bandwidth of `inf`, no message takes a time
-    /// that shows.
+    /// As `of`, for a bandwidth or a speed, which cannot become 0. A bandwidth can be `inf`.
     pub(crate) fn of_rate(dimension: Dimension, text: &str) -> Result<Self> {
         if dimension == Dimension::Bandwidth && matches!(&*keyword(text.trim()), "inf" | "infinite" | "infinity") {
-            return Ok(Self::To(MAX_QUANTITY));
+            return Ok(Self::INFINITE);
         }
         let change = Self::of(dimension, text)?;
         if let Self::To(value) | Self::Scale(value) = change {

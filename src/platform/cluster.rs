@@ -155,6 +155,9 @@ impl Cluster {
             for level in Locality::ALL.into_iter().filter(|&level| acts_on(level)) {
                 cluster.levels[level as usize].change(cost, change, &base);
             }
+            if cost == Cost::Bandwidth && change == Change::INFINITE && named.is_none() && reach != Locality::None {
+                cluster.memory = None;
+            }
             let topology = &mut cluster.topology;
             match (cost, change) {
                 _ if !acts_on(Locality::None) => {}

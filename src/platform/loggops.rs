@@ -4,7 +4,6 @@ use std::fmt;
 
 use super::change::{Change, Cost};
 use crate::base::error::{Error, Result};
-use crate::base::limits::MAX_QUANTITY;
 use crate::base::units::{Dimension, NS_PER_SECOND};
 use crate::collectives::Tuning;
 
@@ -88,7 +87,7 @@ impl LogGops {
             Cost::Overhead => self.set("o", value),
             Cost::Eager => self.set("S", value),
             Cost::Bandwidth => cost.change(value).map(|change| {
-                let is_infinite = change == Change::To(MAX_QUANTITY);
+                let is_infinite = change == Change::INFINITE;
                 self.gap_per_byte = if is_infinite { 0.0 } else { change.apply_to_pace(self.gap_per_byte) };
             }),
         }

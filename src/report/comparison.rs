@@ -9,7 +9,7 @@ use super::profile::fraction;
 use super::shares::{is_noticeable, percent};
 use super::summary::seconds;
 use super::table::{listing, table};
-use crate::analysis::profile::{Efficiency, Pair, pairs};
+use crate::analysis::profile::{COMPARABLE, Efficiency, Pair, pairs};
 use crate::protocol::Status;
 
 /// Two profiles, site by site. It displays as the text of `mpisim compare`, and serialises as its JSON.
@@ -125,7 +125,9 @@ impl fmt::Display for Comparison {
         let time = |time: f64| if time > 0.0 { seconds(time) } else { "-".to_owned() };
         let row = |pair: &Pair| {
             let change = format!("{}{}", if pair.change < 0.0 { "-" } else { "+" }, seconds(pair.change.abs()));
-            let label = pair.name.among(sites.iter().map(|other| &other.name));
+            let weight = |pair: &Pair| pair.first_time + pair.second_time;
+            let others = sites.iter().filter(|other| weight(other) >= COMPARABLE * weight(pair));
+            let label = pair.name.among(others.map(|other| &other.name));
             vec![time(pair.first_time), time(pair.second_time), change, label]
         };
         let changed = sites.iter().filter(|pair| is_noticeable(pair.change, longer)).take(self.rows);

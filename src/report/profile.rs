@@ -14,7 +14,7 @@ use crate::base::error::Result;
 use crate::base::progress::Activity;
 use crate::base::units::counted;
 use crate::engine::Simulation;
-use crate::trace::Trace;
+use crate::trace::{Frame, Trace};
 
 /// The changes that the text shows.
 const CHANGES_SHOWN: usize = 5;
@@ -146,8 +146,8 @@ impl RunProfile<'_> {
     }
 }
 
-fn callers(frames: &[crate::trace::Frame]) -> Option<String> {
-    let names = Vec::from_iter(frames.iter().take(CALLERS_SHOWN).map(ToString::to_string));
+fn callers(frames: &[Frame]) -> Option<String> {
+    let names = Vec::from_iter(frames.iter().take(CALLERS_SHOWN).map(Frame::brief));
     (!names.is_empty()).then(|| format!("called from {}", names.join(", from ")))
 }
 

@@ -40,33 +40,37 @@ impl SiteName {
         Self { file: None, line: None, function: None, call: self.call, stack: Vec::new(), principal: 0, key }
     }
 
-    pub(crate) fn frame(&self) -> Option<&Frame> {
-        self.stack.get(self.principal)
-    }
-
     /// The frames that lead to its own, innermost first.
     pub(crate) fn callers(&self) -> &[Frame] {
         self.stack.get(self.principal + 1..).unwrap_or_default()
     }
 
-    /// Its display, with the first caller in which it differs from any of `others` that display alike.
+    /// Its display, with the offsets and callers that tell it from any of `others` that display alike.
     pub(crate) fn among<'n>(&self, others: impl Iterator<Item = &'n Self>) -> String {
-        let is_alike = |other: &&Self| {
-            let kind = |name: &Self| (name.call, name.key.is_computation);
-            kind(other) == kind(self) && other.frame() == self.frame() && other.callers() != self.callers()
-        };
-        let shared = |other: &Self| self.callers().iter().zip(other.callers()).take_while(|(a, b)| a == b).count();
-        let mut differing = Vec::from_iter(others.filter(is_alike).map(shared));
-        differing.sort_unstable();
-        differing.dedup();
-        let callers = differing.into_iter().filter_map(|at| self.callers().get(at));
-        callers.fold(self.to_string(), |text, caller| format!("{text}, from {caller}"))
+        let (own, mut text) = (&self.stack[self.principal..], self.what());
+        let kind = |name: &Self| (name.call, name.key.is_computation);
+        let rivals = others.filter(|other| kind(other) == kind(self)).map(|other| &other.stack[other.principal..]);
+        let mut rivals = Vec::from_iter(rivals);
+        for (at, frame) in own.iter().enumerate() {
+            let (before, brief) = (rivals.len(), frame.brief());
+            let needs_offset = |other: &Frame| other != frame && other.function == frame.function && other.brief() == brief;
+            let is_vague = rivals.iter().any(|rival| rival.get(at).is_some_and(needs_offset));
+            rivals.retain(|rival| rival.get(at) == Some(frame));
+            if at == 0 || rivals.len() < before {
+                text += if at == 0 { " at " } else { ", from " };
+                text += &if is_vague { frame.to_string() } else { brief };
+            }
+        }
+        text
+    }
+
+    fn what(&self) -> String {
+        format!("{}{}", if self.key.is_computation { "computation before " } else { "" }, self.call)
     }
 }
 
 impl fmt::Display for SiteName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}{}", if self.key.is_computation { "computation before " } else { "" }, self.call)?;
-        self.frame().map_or(Ok(()), |frame| write!(out, " at {frame}"))
+        out.write_str(&self.among(std::iter::empty()))
     }
 }

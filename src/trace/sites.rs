@@ -50,6 +50,11 @@ impl Frame {
         }
     }
 
+    /// Its display, but without a line only its function.
+    pub(crate) fn brief(&self) -> String {
+        self.function.clone().filter(|_| self.source().is_none()).unwrap_or_else(|| self.to_string())
+    }
+
     /// What stands for a file, and a line or 0. Without a line, the function is part of the former.
     pub(crate) fn place(&self) -> (PathBuf, u32) {
         self.source().map_or_else(|| (self.to_string().into(), 0), |(file, line)| (file.into(), line))

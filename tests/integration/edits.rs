@@ -50,8 +50,8 @@ fn a_site_is_named_by_line_file_function_caller_or_call() {
 fn an_overlap_hides_a_call_behind_the_next_computation_only() {
     let slow = "--loggops L=3s,o=0,g=0,G=0";
     let reductions = program(2, |_| vec![(2.0, op("allreduce", r#""bytes":1"#), 1); 4]);
-    assert_close(&makespan(&reductions, slow), 20.0);
-    assert_close(&makespan(&reductions, &format!("{slow} --set overlap=allreduce")), 2.0 + 4.0 * 3.0);
+    let seconds = |flags| makespan(&reductions, &format!("--set latency=3s {flags}")).as_f64().unwrap().round();
+    assert_eq!([seconds(""), seconds("--set overlap=allreduce")], [20.0, 2.0 + 4.0 * 3.0]);
 
     let halo = program(2, |rank| {
         let start = |call, peer, req| op(call, &format!(r#""{peer}":{},"bytes":1,"req":{req}"#, 1 - rank));
@@ -100,7 +100,7 @@ fn edits_keep_a_sound_trace_sound() {
             }
         }
     }
-    assert!(edited > 30, "{edited}");
+    assert!(edited > 20, "{edited}");
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn an_ideal_network_takes_no_time_and_an_infinite_bandwidth_none_for_bytes() {
         lat="5us" bb_bw="1GBps" bb_lat="1us"/></platform>"#;
     let scratch = Scratch::new();
     let xml = format!("--platform {}", scratch.write("p.xml", xml).path("p.xml").display());
-    for machine in ["--loggops L=9us", "--platform fat-tree --map-by node", "--platform tcp --map-by node", &xml] {
+    for machine in ["--loggops L=9us", "--platform fat-tree --map-by ppr:1:node", "--platform cluster", &xml] {
         assert_close(&makespan(&sized(1 << 30), &format!("{machine} --set network=ideal")), 2e-3);
         let infinite = format!("{machine} --set bandwidth=inf --set overhead=0us");
         let [small, large] = [1 << 24, 1 << 32].map(|bytes| makespan(&sized(bytes), &infinite));

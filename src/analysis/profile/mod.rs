@@ -19,6 +19,9 @@ use super::path::State;
 use crate::base::ids::Rank;
 use crate::sites::{Selector, SiteName};
 
+/// A site with less than this part of another's time is not mistaken for it.
+pub(crate) const COMPARABLE: f64 = 0.02;
+
 /// Times are seconds.
 #[derive(Debug, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -146,12 +149,13 @@ impl Serialize for Waits {
 }
 
 impl Profile {
-    /// A site's name, with the callers that tell it from the others.
+    /// A site's name, with the callers that tell it from the others that take a comparable time.
     pub(crate) fn site_label(&self, site: &Site) -> String {
-        site.name.among(self.sites.iter().map(|other| &other.name))
+        site.name.among(self.sites.iter().filter(|other| other.time >= COMPARABLE * site.time).map(|other| &other.name))
     }
 
     pub(crate) fn computation_label(&self, computation: &Computation) -> String {
-        computation.name.among(self.computations.iter().map(|other| &other.name))
+        let others = self.computations.iter().filter(|other| other.time >= COMPARABLE * computation.time);
+        computation.name.among(others.map(|other| &other.name))
     }
 }

@@ -95,7 +95,13 @@ impl SimGrid {
         Some(cost.change(value).map(|change| match cost {
             Cost::Overhead => self.overhead_changes.push(change),
             Cost::Eager => self.settings.change_eager(change),
-            Cost::Latency | Cost::Bandwidth => self.change_links(chosen, cost == Cost::Latency, change),
+            Cost::Latency | Cost::Bandwidth => {
+                // TCP's window would still limit each flow.
+                if change == Change::INFINITE && cost == Cost::Bandwidth && link.is_none() {
+                    self.settings.window = Some(0.0);
+                }
+                self.change_links(chosen, cost == Cost::Latency, change);
+            }
         }))
     }
 

@@ -84,7 +84,7 @@ pub(crate) struct Settings {
     latency_factor: Option<Curve>,
     bandwidth_factor: Option<Curve>,
     weight: Option<f64>,
-    window: Option<f64>,
+    pub(super) window: Option<f64>,
     crosstraffic: Option<bool>,
     pub(super) loopback_bandwidth: f64,
     pub(super) loopback_latency: f64,
