@@ -53,7 +53,8 @@ impl SiteName {
         let mut rivals = Vec::from_iter(rivals);
         for (at, frame) in own.iter().enumerate() {
             let (before, brief) = (rivals.len(), frame.brief());
-            let needs_offset = |other: &Frame| other != frame && other.function == frame.function && other.brief() == brief;
+            let needs_offset =
+                |other: &Frame| other != frame && other.function == frame.function && other.brief() == brief;
             let is_vague = rivals.iter().any(|rival| rival.get(at).is_some_and(needs_offset));
             rivals.retain(|rival| rival.get(at) == Some(frame));
             if at == 0 || rivals.len() < before {

@@ -76,7 +76,11 @@ fn every_command_runs_the_changed_code_or_refuses() {
     let sweep = scratch.mpisim(&format!("sweep t {FREE} --vary balance=as-is,perfect --vary compute@f1=1x,2x --json"));
     let times = Vec::from_iter((0..4).map(|point| sweep.exits(0).json()["points"][point]["makespan"].clone()));
     assert_eq!(times, [3.0, 6.0, 2.0, 4.0]);
-    scratch.write("g", "num_ranks 1\nrank 0 {\ncalc 9\n}").mpisim("run g --set balance=perfect").exits(2).says("convert");
+    scratch
+        .write("g", "num_ranks 1\nrank 0 {\ncalc 9\n}")
+        .mpisim("run g --set balance=perfect")
+        .exits(2)
+        .says("convert");
 }
 
 /// Each example that is ok stays so under every edit, and balance keeps the sum of computation.
@@ -96,7 +100,9 @@ fn edits_keep_a_sound_trace_sound() {
                     assert_close(&changed.rank_compute.iter().sum::<f64>().into(), plain.rank_compute.iter().sum());
                     edited += 1;
                 }
-                Err(error) => assert!(["no blocking call", "GOAL"].iter().any(|it| error.message().contains(it)), "{error}"),
+                Err(error) => {
+                    assert!(["no blocking call", "GOAL"].iter().any(|it| error.message().contains(it)), "{error}")
+                }
             }
         }
     }

@@ -10,7 +10,8 @@ pub(crate) const FREE: &str = "--loggops L=0,o=0,g=0,G=0";
 /// A trace whose site N is line N of `src/app.c`. Each rank's steps are a computation's seconds, a call's fields and
 /// its site.
 pub(crate) fn program(ranks: u32, steps: impl Fn(u32) -> Vec<(f64, String, u32)>) -> String {
-    let site = |line| json!([{"file": "src/app.c", "line": line, "function": format!("f{line}")}, {"function": "main"}]);
+    let site =
+        |line| json!([{"file": "src/app.c", "line": line, "function": format!("f{line}")}, {"function": "main"}]);
     let mut text = json!({"mpisim_trace": 1, "ranks": ranks, "sites": Vec::from_iter((0..30).map(site))}).to_string();
     for rank in 0..ranks {
         for (seconds, call, site) in steps(rank) {
@@ -87,7 +88,10 @@ fn a_broadcast_waits_for_its_root_and_not_for_a_later_leaf() {
     let steps = |rank| vec![([2.0, 0.0, 1.9, 0.0][rank as usize], op("bcast", r#""bytes":8"#), rank + 1)];
     let found = profile(&program(4, steps), "--no-changes");
     assert_close(&found["computations"][0]["causes_wait"], 4.1);
-    assert_eq!([&found["computations"][0]["most_rank"], &found["computations"][1]["causes_wait"]], [&json!(0), &json!(0.0)]);
+    assert_eq!(
+        [&found["computations"][0]["most_rank"], &found["computations"][1]["causes_wait"]],
+        [&json!(0), &json!(0.0)]
+    );
 }
 
 #[test]
@@ -115,7 +119,10 @@ fn a_trace_without_sites_is_grouped_by_kind_of_call_and_a_fault_has_no_profile()
     scratch.write("g", "num_ranks 2\nrank 0 {\ncalc 9\nsend 1b to 1\n}\nrank 1 {\nrecv 1b from 0\n}");
     scratch.mpisim("profile g").exits(0).says("halve the latency");
     let stuck = scratch.mpisim(&format!("profile {} --json", repository("traces/deadlock.jsonl"))).exits(1).json();
-    assert_eq!([&stuck["status"], &stuck["efficiency"], &stuck["sites"]], [&json!("deadlock"), &Value::Null, &json!([])]);
+    assert_eq!(
+        [&stuck["status"], &stuck["efficiency"], &stuck["sites"]],
+        [&json!("deadlock"), &Value::Null, &json!([])]
+    );
 }
 
 #[test]
