@@ -50,6 +50,7 @@ use super::setting::IDLE_SEED;
 use crate::base::error::{Error, Result};
 use crate::engine::Simulation;
 use crate::platform::Machine;
+use crate::policy::Chance;
 use crate::trace::Trace;
 
 /// A trace or a program, the settings that it starts from, and a grid of changes to those.
@@ -178,6 +179,6 @@ fn add_notes(notes: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
 
 /// Whether the grid varies the seed, although nothing is random at any point.
 fn varies_idle_seeds(grid: &Grid, base: &Simulation) -> bool {
-    let mut of_chance = grid.axes().iter().filter(|axis| Simulation::is_own_setting(&axis.name));
+    let mut of_chance = grid.axes().iter().filter(|axis| Chance::has_setting(&axis.name));
     !base.chance.is_random() && of_chance.clone().count() > 0 && of_chance.all(|axis| axis.is_seed())
 }
