@@ -115,6 +115,16 @@ fn every_value_is_also_a_number_in_base_units() {
 }
 
 #[test]
+fn an_infinite_bandwidth_is_a_number_in_csv_and_null_in_json() {
+    let scratch = scratch();
+    let ran = scratch.mpisim("sweep a.goal --vary bandwidth=1GB/s,inf --json --csv a.csv --svg a.svg");
+    assert_eq!(points(ran.exits(0))[1]["numbers"], json!({"bandwidth_value": null}));
+    let csv = scratch.read("a.csv");
+    let last_column: Vec<_> = csv.lines().filter_map(|line| line.rsplit(',').next()).collect();
+    assert_eq!(last_column, ["bandwidth_value", "1000000000", "inf"]);
+}
+
+#[test]
 fn each_platform_gets_the_other_flags_and_axes_in_any_order() {
     let scratch = scratch();
     let own = std::fs::read_to_string(repository("platforms/tcp.toml")).unwrap();

@@ -5,6 +5,7 @@ use super::{Ending, Grid};
 use crate::analysis::setting::{Form, as_numbers};
 use crate::base::units::{Dimension, NS_PER_SECOND};
 use crate::platform::LogGops;
+use crate::platform::change::Change;
 
 /// The numbers of one axis that have one form.
 pub(super) struct Column {
@@ -45,7 +46,7 @@ impl Column {
 
 /// A value's form, and its amount in seconds, bytes, bytes a second or flops a second. `None` for a word.
 fn amount(axis: &Axis, value: &str) -> Option<(Form, f64)> {
-    if ["inf", "infinite", "infinity"].iter().any(|word| value.eq_ignore_ascii_case(word)) {
+    if Change::of_rate(Dimension::Bandwidth, value) == Ok(Change::INFINITE) {
         return Some((Form::Absolute, f64::INFINITY));
     } else if let Ok(whole) = value.parse::<u64>()
         && axis.is_seed()
