@@ -165,7 +165,7 @@ fn refuses_a_bad_grid_and_says_what_is_valid() {
     let scratch = scratch();
     for (flags, remedy) in [
         ("", "the names are latency, bandwidth"),
-        ("--vary latnecy=1us", "seed, latency, bandwidth"),
+        ("--vary latnecy=1us", "latency, bandwidth, overhead"),
         ("--vary bandwidth=1x,5", "needs a unit"),
         ("--vary jitter=5", "the units are"),
         ("--vary latency=", "lacks a value"),
