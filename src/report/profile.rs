@@ -199,7 +199,7 @@ impl fmt::Display for RunProfile<'_> {
 }
 
 /// A setting as a shell takes it.
-fn quoted(setting: &str) -> String {
+pub(super) fn quoted(setting: &str) -> String {
     let is_plain = setting.chars().all(|sign| sign.is_ascii_alphanumeric() || "=@:._+-/".contains(sign));
     if is_plain { setting.to_owned() } else { format!("'{}'", setting.replace('\'', r"'\''")) }
 }

@@ -11,6 +11,9 @@ use serde_json::{Value, json};
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --window-size=1280,1000 --remote-debugging-pipe";
+/// The modifier keys, as the protocol's bits.
+pub(crate) const CTRL: u8 = 2;
+pub(crate) const SHIFT: u8 = 8;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Chromium {
@@ -109,10 +112,24 @@ impl Chromium {
         answer["result"]["value"].take()
     }
 
+    /// Waits until an expression is true, for what the browser does in its own time, such as scrolling.
+    #[track_caller]
+    pub(crate) fn wait_for(&mut self, condition: &str) {
+        assert!((0..600).any(|_| self.evaluate(condition) == true), "`{condition}` never holds");
+    }
+
+    /// The text of each row of a table, with `|` between its cells.
+    pub(crate) fn rows(&mut self, selector: &str) -> Vec<String> {
+        let rows = format!("[...document.querySelectorAll('{selector} tr:has(td)')]");
+        let rows = self.evaluate(&format!("{rows}.map(row => [...row.cells].map(it => it.innerText).join('|'))"));
+        serde_json::from_value(rows).unwrap()
+    }
+
     /// An element's text, if it is shown.
     pub(crate) fn text(&mut self, selector: &str) -> String {
-        let text =
-            self.evaluate(&format!("(it => it.hidden ? '' : it.textContent)(document.querySelector('{selector}'))"));
+        let text = self.evaluate(&format!(
+            "(it => it.checkVisibility() ? it.textContent : '')(document.querySelector('{selector}'))"
+        ));
         text.as_str().unwrap().to_owned()
     }
 
@@ -134,8 +151,45 @@ impl Chromium {
         self.mouse("mouseMoved", point, json!({}));
     }
 
-    pub(crate) fn wheel(&mut self, point: (f64, f64), pixels: i32) {
-        self.mouse("mouseWheel", point, json!({"deltaX": 0, "deltaY": pixels}));
+    pub(crate) fn wheel(&mut self, point: (f64, f64), pixels: i32, modifiers: u8) {
+        self.mouse("mouseWheel", point, json!({"deltaX": 0, "deltaY": pixels, "modifiers": modifiers}));
+    }
+
+    pub(crate) fn tap(&mut self, (x, y): (f64, f64)) {
+        self.call("Input.dispatchTouchEvent", json!({"type": "touchStart", "touchPoints": [{"x": x, "y": y}]}));
+        self.call("Input.dispatchTouchEvent", json!({"type": "touchEnd", "touchPoints": []}));
+    }
+
+    /// Presses each of some keys, which are named as in a `KeyboardEvent` and set apart by spaces.
+    pub(crate) fn press(&mut self, keys: &str, modifiers: u8) {
+        for key in keys.split(' ') {
+            let (text, code) = match key {
+                "Enter" => ("\r", 13),
+                "Tab" => ("", 9),
+                _ => (if key.len() == 1 { key } else { "" }, 0),
+            };
+            for kind in ["keyDown", "keyUp"] {
+                let event = json!({
+                    "type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code, "modifiers": modifiers,
+                });
+                self.call("Input.dispatchKeyEvent", event);
+            }
+        }
+    }
+
+    /// Has the window be a touch screen of this many pixels across.
+    pub(crate) fn be_a_phone(&mut self, width: u32) {
+        let screen = json!({"width": width, "height": 800, "deviceScaleFactor": 2, "mobile": true});
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+        self.call("Emulation.setTouchEmulationEnabled", json!({"enabled": true}));
+    }
+
+    /// `scheme` is `light` or `dark`.
+    pub(crate) fn prefer(&mut self, scheme: &str) {
+        self.call(
+            "Emulation.setEmulatedMedia",
+            json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
+        );
     }
 
     pub(crate) fn drag(&mut self, from: (f64, f64), to: (f64, f64)) {

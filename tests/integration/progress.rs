@@ -110,9 +110,10 @@ fn tolerances_and_the_report_can_be_cancelled() {
     let trace = example("pingpong");
     can_stop_at_any_call(|it| Simulation::new().on_progress(it).tolerances(&trace, &ToleranceOptions::new()));
     let mut told = can_stop_at_any_call(|it| Simulation::new().on_progress(it).report(&trace, &ReportOptions::new("")));
-    assert!(told.last().is_some_and(|it| Some(it.done) == it.total));
+    assert!(told.iter().rfind(|it| it.activity == Activity::Report).is_some_and(|it| Some(it.done) == it.total));
     told.dedup_by_key(|it| it.activity);
-    assert!(told.iter().map(|it| it.activity).eq([Activity::Run, Activity::Tolerance, Activity::Report]));
+    let activities = [Activity::Run, Activity::Tolerance, Activity::Report, Activity::Profile];
+    assert!(told.iter().map(|it| it.activity).eq(activities));
 }
 
 #[test]

@@ -2,6 +2,10 @@
 
 #[path = "../browser/chromium.rs"]
 mod chromium;
+mod layout;
+mod lead;
+mod sections;
+mod timeline;
 
 use std::collections::BTreeMap;
 
@@ -34,6 +38,26 @@ fn report(scratch: &Scratch, arguments: &str, code: i32) -> String {
     scratch.read("page.html")
 }
 
+/// Writes `page.html`, and opens it.
+fn open(scratch: &Scratch, arguments: &str, code: i32) -> Chromium {
+    report(scratch, arguments, code);
+    let mut browser = Chromium::start();
+    browser.open(&scratch.path("page.html"));
+    browser
+}
+
+#[track_caller]
+fn assert_quiet(browser: &mut Chromium) {
+    browser.evaluate("0");
+    assert_eq!(browser.complaints, [] as [Value; 0]);
+}
+
+/// A trace of these operations.
+fn write_trace(scratch: &Scratch, name: &str, header: Value, operations: impl IntoIterator<Item = Value>) {
+    let lines: Vec<String> = [header].into_iter().chain(operations).map(|line| line.to_string()).collect();
+    scratch.write(name, lines.join("\n"));
+}
+
 fn timeline_text(page: &str) -> &str {
     page.split_once(r#"id="timeline-data">"#).unwrap().1.split_once("</script>").unwrap().0
 }
@@ -45,7 +69,11 @@ fn timeline(page: &str) -> Value {
 #[track_caller]
 fn assert_holds(page: &str, texts: &[&str]) {
     for text in texts {
-        assert!(page.contains(text), "`{text}` is missing");
+        assert!(
+            page.contains(text),
+            "`{text}` is missing{}",
+            if page.len() < 5000 { format!(" from:\n{page}") } else { String::new() }
+        );
     }
 }
 
@@ -80,7 +108,20 @@ fn a_page_opens_with_its_conclusion_and_is_the_same_each_time() {
     let conclusion = "<h1>The run takes 6.21\u{a0}us: 80.5% of its critical path is compute, ranks wait 53.9% of their time, \
                       and latency can rise from 1\u{a0}us to 1.31";
     assert_holds(&page, &[conclusion, r#"data-mpisim-report="1""#, "on the machine that it was recorded on"]);
-    for section in ["timeline", "path", "latency", "waiting", "matrix", "sizes", "links", "measured"] {
+    for section in [
+        "efficiency",
+        "changes",
+        "sites",
+        "causes",
+        "timeline",
+        "path",
+        "latency",
+        "waiting",
+        "matrix",
+        "sizes",
+        "links",
+        "measured",
+    ] {
         assert_holds(&page, &[&format!("<section id=\"{section}\"")]);
     }
     assert!(!page.contains(r#"id="aggregated""#));
@@ -142,9 +183,9 @@ fn large_report(scratch: &Scratch) -> String {
 #[test]
 fn a_large_run_is_aggregated_and_says_so() {
     let page = large_report(&Scratch::new());
-    // Only the timeline grows with a run's length, and its own test holds it to 7.5 of the page's 10 MB.
-    let rest = page.len() - timeline_text(&page).len();
-    assert!(rest < 2_500_000, "{rest} bytes");
+    // The timeline has what the other data leaves of 9 MB, and its own test holds it to what it is given.
+    let rest = page.split_once(r#"<script type="application/json""#).unwrap().0.len();
+    assert!(rest < 900_000 && page.len() < 10_000_000, "{rest} of {} bytes", page.len());
     assert_holds(&page, &["Operations of ranks 0 to 4095 are exact", "averaged over 20 ranks", "is 40 ranks"]);
 }
 
@@ -189,55 +230,4 @@ fn a_run_that_cannot_be_made_keeps_the_old_timeline() {
     let scratch = scratch();
     scratch.write("out.json", "old").mpisim("run halo.jsonl --duplicate 2 --perfetto out.json").exits(2);
     assert_eq!(scratch.read("out.json"), "old");
-}
-
-#[test]
-#[ignore = "needs Chromium"]
-fn the_page_zooms_pans_and_tells_what_is_under_the_pointer() {
-    let (scratch, mut browser) = (scratch(), Chromium::start());
-    report(&scratch, &format!("late.jsonl {MODEL}"), 0);
-    browser.open(&scratch.path("page.html"));
-    let picture = |browser: &mut Chromium| browser.evaluate("document.querySelector('#lanes').toDataURL()");
-    let (whole, view) = (picture(&mut browser), browser.text("#view"));
-    assert_eq!(view, "0 ns to 6.21 us, ranks 0 to 1.");
-
-    let point = browser.point("#lanes", 0.5, 0.8);
-    browser.hover(point);
-    assert_eq!(browser.text("#tip"), "rank 1: late sender\nrecv 1:0 late.jsonl:4\n5 us, from 0 ns");
-    browser.wheel(point, -300);
-    let zoomed = browser.text("#view");
-    assert!(zoomed.starts_with("1.9") && picture(&mut browser) != whole, "{zoomed}");
-    browser.drag(point, (point.0 - 600.0, point.1));
-    assert!(browser.text("#view").starts_with("3.0"), "{}", browser.text("#view"));
-    browser.click("#reset");
-    assert!(browser.text("#view") == view && picture(&mut browser) == whole);
-    browser.click("#show-path");
-    assert!(picture(&mut browser) != whole);
-
-    let point = browser.point("#pairs", 0.4, 0.3);
-    browser.hover(point);
-    assert_eq!(browser.text("#tip"), "rank 0 → rank 1\n11 B in 1 message");
-    assert_eq!(browser.complaints, [] as [Value; 0]);
-
-    browser.evaluate("console.error('planted')");
-    assert_eq!(browser.complaints.len(), 1);
-}
-
-#[test]
-#[ignore = "needs Chromium"]
-fn large_and_faulty_pages_open_without_an_error() {
-    let (scratch, mut browser) = (Scratch::new(), Chromium::start());
-    large_report(&scratch);
-    browser.open(&scratch.path("page.html"));
-    let point = browser.point("#lanes", 0.5, 0.95);
-    browser.hover(point);
-    assert!(browser.text("#tip").contains("averaged"));
-    browser.click("#ranks-in");
-    assert!(browser.text("#view").contains("ranks 0 to 2499."));
-
-    report(&scratch, write_markup(&scratch), 1);
-    browser.open(&scratch.path("page.html"));
-    assert!(browser.text("header p").contains(MARKUP) && browser.text("#fault table").contains(MARKUP));
-    assert_eq!(browser.evaluate("document.images.length"), 0);
-    assert_eq!(browser.complaints, [] as [Value; 0]);
 }

@@ -27,9 +27,25 @@ pub(super) fn short_place(place: &str, most: usize) -> String {
     cut.map_or(place.to_owned(), |cut| format!("…{}", &place[cut..]))
 }
 
+/// Text without the folder of each `FILE:LINE` in it.
+pub(super) fn without_folders(text: &str) -> String {
+    let is_place =
+        |word: &str| word.trim_end_matches(',').rsplit_once(':').is_some_and(|it| it.1.parse::<u32>().is_ok());
+    let words = text.split(' ').map(|word| word.rsplit('/').next().filter(|_| is_place(word)).unwrap_or(word));
+    Vec::from_iter(words).join(" ")
+}
+
 /// The most letters of a name, and of a sentence.
 pub(super) const NAME: usize = 120;
 pub(super) const SENTENCE: usize = 600;
+
+/// The ranks, from the first, whose operations and peers the page holds.
+pub(super) const MOST_RANKS: u32 = 4096;
+
+/// JSON that is safe within a `<script>`.
+pub(super) fn script_data(data: &impl serde::Serialize) -> String {
+    serde_json::to_string(data).expect("it holds only numbers and text").replace('<', "\\u003c")
+}
 
 /// Cuts the ranks into at most some number of runs of equal length.
 #[derive(Clone, Copy, serde::Serialize)]

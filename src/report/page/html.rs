@@ -2,39 +2,49 @@
 
 use askama::Template;
 
-use super::figures::{NAME, SENTENCE, clipped, short_place};
-use super::prose::{self, CurveView};
-use super::route::Route;
-use super::timeline::Timeline;
-use super::traffic::{KINDS, Sizes, Traffic};
+use super::curve::CurveView;
+use super::figures::{self, NAME, SENTENCE, clipped, script_data, short_place};
+use super::findings::Findings;
+use super::lead::{Lead, OPEN_ROWS};
+use super::prose;
+use super::ranks::Ranks;
+use super::timeline::REFUSAL;
+use super::traffic::{KINDS, Sizes};
 use super::view::{self, Bar, PathView, Segment, Tile, WaitingView};
 use super::wait_graph::WaitGraph;
-use crate::analysis::path::Analysis;
 use crate::analysis::tolerance::Curve;
 use crate::base::error::Result;
-use crate::base::progress::Meter;
 use crate::base::units::show_time;
 use crate::engine::{Outcome, Simulation};
-use crate::platform::{Machine, Placed};
+use crate::platform::Placed;
 use crate::protocol::Status;
-use crate::report::strokes::{Strokes, right_edge};
+use crate::report::strokes::Mark;
 use crate::trace::Trace;
 
 const VERSION: u32 = 1;
 const GENERATOR: &str = concat!("mpisim ", env!("CARGO_PKG_VERSION"));
-const STYLE: &str = include_str!("page.css");
-const SCRIPTS: [&str; 5] = [
-    include_str!("common.js"),
-    include_str!("data.js"),
-    include_str!("lanes.js"),
-    include_str!("timeline.js"),
-    include_str!("matrix.js"),
+const STYLES: [&str; 2] = [include_str!("theme.css"), include_str!("page.css")];
+const SCRIPTS: [&str; 11] = [
+    include_str!("scripts/common.js"),
+    include_str!("scripts/tips.js"),
+    include_str!("scripts/data.js"),
+    include_str!("scripts/words.js"),
+    include_str!("scripts/lanes.js"),
+    include_str!("scripts/sight.js"),
+    include_str!("scripts/picking.js"),
+    include_str!("scripts/rank.js"),
+    include_str!("scripts/selection.js"),
+    include_str!("scripts/timeline.js"),
+    include_str!("scripts/matrix.js"),
 ];
 
-/// The most entries of a list of waits, violations or notes.
+/// The bytes of all the scripts' data. The timeline has what the rest leaves.
+const MOST_DATA: usize = 9_000_000;
+
+/// The most entries of a list of waits, violations or refusals.
 const LISTED: usize = 50;
 
-/// Its `Display` is the HTML. Only the style, the scripts, their data and the curve are not escaped there.
+/// Its `Display` is the HTML. Only the style, the scripts and their data are not escaped there.
 #[derive(Template)]
 #[template(path = "page.html")]
 pub(super) struct Html {
@@ -47,6 +57,7 @@ pub(super) struct Html {
     is_faulty: bool,
     is_stuck: bool,
     tiles: Vec<Tile>,
+    lead: Option<Lead>,
     graph: Option<WaitGraph>,
     /// Each one's operation, words and line.
     waits: Vec<(String, String, String)>,
@@ -56,7 +67,12 @@ pub(super) struct Html {
     recorded: Vec<String>,
     violations: Vec<String>,
     more_violations: usize,
+    /// Each one's time and words.
+    refusals: Vec<(String, String)>,
+    more_refusals: u64,
     timeline: String,
+    ranks: String,
+    last_rank: u32,
     has_marks: bool,
     omissions: Vec<String>,
     path: PathView,
@@ -64,6 +80,7 @@ pub(super) struct Html {
     waiting: WaitingView,
     matrix: String,
     matrix_group: u32,
+    has_all_pairs: bool,
     sizes: Option<Sizes>,
     threshold: String,
     kinds: Vec<Segment>,
@@ -78,45 +95,30 @@ fn listed(texts: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     texts.into_iter().take(LISTED).map(|text| clipped(text, SENTENCE)).collect()
 }
 
-/// What the page shows of a run besides its outcome and its latency curve.
-pub(super) struct Findings<'t> {
-    machine: Machine,
-    placed: Placed,
-    analysis: Analysis,
-    route: Route,
-    timeline: Timeline<'t>,
-    traffic: Traffic,
-}
-
-impl<'t> Findings<'t> {
-    pub(super) const RUNS: u64 = 2;
-
-    pub(super) fn of(trace: &'t Trace, simulation: &Simulation, outcome: &Outcome, meter: &Meter) -> Result<Self> {
-        let (machine, end) = (simulation.machine_for(trace), right_edge(outcome));
-        let (placed, mut route) = (machine.place(trace)?, Route::new(end));
-        let mut strokes = Strokes::new(trace.ranks(), &placed, Timeline::new(trace, end));
-        let mut traffic = Traffic::new(trace.ranks(), machine.baseline(trace)?.eager);
-        let found = &mut |stretch| route.add(stretch);
-        let mut analysis =
-            Analysis::without_waiting(simulation, trace, &placed, &mut [&mut strokes, &mut traffic], found, meter)?;
-        analysis.waiting = strokes.canvas().times.clone();
-        let timeline = strokes.finish(end);
-        Ok(Self { machine, placed, analysis, route, timeline, traffic })
-    }
-}
-
 impl Html {
     pub(super) fn new(
         name: &str,
         trace: &Trace,
         simulation: &Simulation,
         outcome: &Outcome,
-        Findings { machine, placed, analysis, route, timeline, traffic }: Findings<'_>,
+        Findings { machine, placed, analysis, route, mut timeline, traffic, refusals, profile }: Findings<'_>,
         curve: Option<&Curve>,
+        tried_changes: bool,
     ) -> Result<Self> {
         let (has_marks, is_stuck) = (timeline.has_marks(), !outcome.is_whole);
+        let marks: Vec<Mark> = (refusals.first.iter())
+            .map(|it| Mark { rank: it.early.to, time: it.time, kind: REFUSAL, text: it.words(trace) })
+            .collect();
+        let refusals: Vec<_> = marks.iter().take(LISTED).map(|it| (show_time(it.time), it.text.clone())).collect();
+        timeline.add_refusals(marks.into_iter(), outcome.refusals);
+
+        let ranks = script_data(&Ranks::new(&analysis.waiting, &traffic, &timeline.awaited));
+        let matrix = script_data(&traffic.matrix());
+        let lead = Lead::new(&profile, tried_changes, trace, outcome);
+        let listed_keys = lead.as_ref().map(Lead::keys).unwrap_or_default();
         let corners = timeline.corners(&route, analysis.last_rank, matches!(placed, Placed::LogGops(_)));
-        let (timeline, mut omissions) = timeline.finish(&corners);
+        let (timeline, mut omissions) =
+            timeline.finish(&corners, &listed_keys, MOST_DATA.saturating_sub(ranks.len() + matrix.len()));
         omissions
             .extend(route.thinned_from.map(|ns| format!("From {} on, the path's line is simplified.", show_time(ns))));
 
@@ -135,6 +137,7 @@ impl Html {
             is_faulty: !outcome.is_ok(),
             is_stuck,
             tiles: view::tiles(outcome, &analysis),
+            lead,
             graph: fault.filter(|_| outcome.status == Status::Deadlock).and_then(|fault| WaitGraph::new(fault, trace)),
             waits: (waits.iter().take(LISTED))
                 .map(|wait| (wait.op.to_string(), clipped(&wait.what, SENTENCE), short_place(&wait.place, NAME)))
@@ -144,13 +147,18 @@ impl Html {
             recorded: listed(fault.iter().flat_map(|fault| &fault.recorded)),
             violations: listed(&outcome.violations),
             more_violations: outcome.violations.len().saturating_sub(LISTED),
+            more_refusals: outcome.refusals.saturating_sub(refusals.len() as u64),
+            refusals,
             timeline,
+            ranks,
+            last_rank: trace.ranks() - 1,
             has_marks,
             omissions,
             path: PathView::new(&analysis, trace),
             curve: curve.map(CurveView::new),
             waiting: WaitingView::new(&analysis, trace),
-            matrix: serde_json::to_string(&traffic).expect("it holds only numbers"),
+            matrix,
+            has_all_pairs: !traffic.pairs.is_partial,
             matrix_group: traffic.groups.size,
             sizes: traffic.sizes(),
             threshold: prose::threshold(traffic.threshold, traffic.totals()),

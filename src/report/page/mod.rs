@@ -1,9 +1,16 @@
 //! One self-contained page about a run.
 
+mod curve;
 mod figures;
+mod findings;
 mod html;
+mod lead;
+mod names;
 mod overview;
+mod pairs;
 mod prose;
+mod ranks;
+mod refusals;
 mod route;
 mod timeline;
 mod traffic;
@@ -13,8 +20,10 @@ mod wait_graph;
 use std::fmt;
 use std::path::Path;
 
-use html::{Findings, Html};
+use findings::Findings;
+use html::Html;
 
+use crate::analysis::profile::Change;
 use crate::analysis::tolerance::{BUDGET, Curve, Effort, Variable};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::files::write_atomically;
@@ -104,10 +113,10 @@ impl Simulation {
         let effort = Effort::new(trace, BUDGET, CURVE_RUNS).after(&outcome);
         let find_curve = |meter: &Meter| Curve::find(self, trace, Variable::Latency, &[1.0, 2.0, 5.0], effort, meter);
         let start = |runs: u64| self.progress.start(Activity::Report, Some(runs * trace.operations()));
-        let (curve, findings) = match effort.runs.filter(|_| has_curve) {
+        let (curve, mut findings) = match effort.runs.filter(|_| has_curve) {
             // The runs of a long trace are known in advance, and all cores share them.
             Some(runs) => {
-                let meter = start(Findings::RUNS + runs as u64)?;
+                let meter = start(Findings::runs(&outcome) + runs as u64)?;
                 let (findings, curve) =
                     rayon::join(|| Findings::of(trace, self, &outcome, &meter), || find_curve(&meter));
                 (Some(curve), findings?)
@@ -117,7 +126,7 @@ impl Simulation {
                 if let Some(Err(error)) = curve.as_ref().filter(|curve| is_cancel(curve)) {
                     return Err(error.clone());
                 }
-                (curve, Findings::of(trace, self, &outcome, &start(Findings::RUNS)?)?)
+                (curve, Findings::of(trace, self, &outcome, &start(Findings::runs(&outcome))?)?)
             }
         };
         let curve = match curve.transpose() {
@@ -128,7 +137,14 @@ impl Simulation {
                 None
             }
         };
-        Ok(Page { html: Html::new(&options.name, trace, self, &outcome, findings, curve.as_ref())?, outcome })
+        outcome.notes.extend(findings.profile.efficiency.and_then(|it| it.note()).map(str::to_owned));
+        let tries_changes = outcome.is_ok() && effort.runs.is_none();
+        if tries_changes {
+            let meter = self.progress.start(Activity::Profile, None)?;
+            findings.profile.changes = Change::best(self, trace, &outcome, &findings.profile, &meter)?;
+        }
+        let html = Html::new(&options.name, trace, self, &outcome, findings, curve.as_ref(), tries_changes)?;
+        Ok(Page { html, outcome })
     }
 }
 

@@ -59,45 +59,12 @@ pub(super) fn unbroken(sentence: &str) -> String {
     })
 }
 
-pub(super) struct CurveView {
-    pub(super) summary: String,
-    pub(super) svg: String,
-    /// The slowdown, the latency at which it is reached, and how far that is above the base.
-    pub(super) tolerances: Vec<(String, String, String)>,
-    pub(super) method: &'static str,
-}
-
-/// An exact curve can have a corner for each nanosecond.
-const MOST_POINTS: usize = 5000;
-
-impl CurveView {
-    pub(super) fn new(curve: &Curve) -> Self {
-        let tolerance = |&Limit { percent, limit, exact }: &Limit| {
-            let show = |ns: f64| format!("{}{}", if exact { "" } else { "≈ " }, show_time(ns));
-            let added = limit.map_or(String::new(), |limit| show(limit - curve.base));
-            (format!("{percent}%"), limit.map_or("any".to_owned(), show), added)
-        };
-        let mut chart = curve.chart();
-        for points in chart.series.iter_mut().map(|series| &mut series.points) {
-            let (step, last) = (points.len().div_ceil(MOST_POINTS).max(1), points.last().copied());
-            *points = points.iter().copied().step_by(step).chain(last).collect();
-        }
-        let (base, growth) = (show_time(curve.base), show_time(curve.sensitivity));
-        Self {
-            summary: format!("At {base}, one more nanosecond of latency adds {growth} to the run."),
-            svg: chart.svg(),
-            tolerances: curve.tolerances.iter().map(tolerance).collect(),
-            method: match curve.is_exact() {
-                true => "Exact: each tolerance ends at the first latency that exceeds its bound.",
-                false => "≈ marks an estimate: the first crossing among sampled runs.",
-            },
-        }
-    }
-}
-
 pub(super) fn threshold(threshold: u64, [small, large, small_inner, large_inner]: [u64; 4]) -> String {
     if threshold >= MAX_MESSAGE_BYTES {
         return "This machine sends every message eagerly.".to_owned();
+    }
+    if large + large_inner == 0 {
+        return format!("None is over {}, where a standard send waits for its receive.", show_bytes(threshold));
     }
     let above = percent((large + large_inner) as f64, (small + large + small_inner + large_inner) as f64);
     format!("{above} are over {}, where a standard send waits for its receive.", show_bytes(threshold))

@@ -1,24 +1,26 @@
 //! The timeline's data, within a fixed size: exact from the start for as long as there is room.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::figures::{NAME, clipped, grouped};
+use super::figures::{MOST_RANKS, NAME, clipped, grouped, script_data};
+use super::names::{Names, Tables};
 use super::overview::{Overview, Packed};
+use super::pairs::PairSums;
 use super::route::Route;
 use crate::analysis::path::{Span, Spans, State, Stretch, Times};
 use crate::base::ids::{OpId, Rank};
 use crate::base::units::show_time;
+use crate::matching::Envelope;
 use crate::report::strokes::{Arrow, Canvas, Mark};
+use crate::sites::SiteKey;
 use crate::trace::Trace;
 
-const MOST_RANKS: u32 = 4096;
 const MOST_SPANS: usize = 200_000;
 const MOST_ARROWS: usize = 70_000;
-const MOST_MARKS: usize = 2000;
-const MOST_BYTES: usize = 7_500_000;
+pub(super) const MOST_MARKS: usize = 2000;
+/// The kind of a refusal's mark.
+pub(super) const REFUSAL: &str = "refusal";
 
 /// All the items that start before `until`, which comes nearer whenever they are too many.
 struct Prefix<T> {
@@ -57,9 +59,12 @@ pub(super) struct Timeline<'t> {
     end: f64,
     /// Each rank's time in each state, over the whole run.
     pub(super) times: Vec<Times>,
+    /// The picoseconds that each of the first ranks waits for each other rank to be ready.
+    pub(super) awaited: PairSums<1>,
     overview: Overview,
     spans: Prefix<Span>,
     arrows: Prefix<Arrow>,
+    messages: u64,
     marks: Vec<Mark>,
     marked: u64,
 }
@@ -71,30 +76,17 @@ struct Data<'a> {
     tick: f64,
     end: i64,
     states: [(&'static str, &'static str); State::ALL.len()],
-    calls: Vec<&'static str>,
-    files: Vec<String>,
-    rank_files: Vec<usize>,
+    #[serde(flatten)]
+    tables: Tables,
     jobs: Vec<(Rank, String)>,
     spans: Vec<Vec<i64>>,
     spans_until: i64,
-    arrows: Vec<[i64; 9]>,
+    arrows: Vec<Vec<i64>>,
+    arrows_until: i64,
+    messages: u64,
     marks: Vec<(Rank, i64, &'a str, &'a str)>,
     path: Vec<(i64, Rank)>,
     overview: Option<Packed>,
-}
-
-/// Numbers its keys as they first come.
-struct Numbering<K>(BTreeMap<K, usize>);
-
-impl<K: Ord> Numbering<K> {
-    fn of(&mut self, key: K) -> usize {
-        let next = self.0.len();
-        *self.0.entry(key).or_insert(next)
-    }
-
-    fn keys(self) -> Vec<K> {
-        self.0.into_iter().map(|(key, number)| (number, key)).collect::<BTreeMap<_, _>>().into_values().collect()
-    }
 }
 
 impl<'t> Timeline<'t> {
@@ -103,16 +95,26 @@ impl<'t> Timeline<'t> {
             trace,
             end,
             times: vec![Times::default(); trace.ranks() as usize],
+            awaited: PairSums::new(|&[time]| time),
             overview: Overview::new(trace.ranks(), end),
             spans: Prefix::new(MOST_SPANS, |span| span.start),
             arrows: Prefix::new(MOST_ARROWS, |arrow| arrow.start),
+            messages: 0,
             marks: Vec::new(),
             marked: 0,
         }
     }
 
     pub(super) fn has_marks(&self) -> bool {
-        self.marked > 0
+        !self.marks.is_empty()
+    }
+
+    /// Adds the first of the run's `count` refusals.
+    pub(super) fn add_refusals(&mut self, first: impl Iterator<Item = Mark>, count: u64) {
+        self.marks.extend(first);
+        self.marks.sort_by(|one, other| one.time.total_cmp(&other.time));
+        self.marks.truncate(MOST_MARKS);
+        self.marked += count;
     }
 
     /// The critical path's corners. With `takes_in`, a message's receiver pays for it from its arrival on.
@@ -125,13 +127,13 @@ impl<'t> Timeline<'t> {
         })
     }
 
-    /// The data as JSON that is safe within a `<script>`, and what was left out of it.
-    pub(super) fn finish(mut self, path: &[(f64, Rank)]) -> (String, Vec<String>) {
+    /// The data as JSON of at most `room` bytes, and what was left out of it. `listed` has the rows of the lists of sites.
+    pub(super) fn finish(mut self, path: &[(f64, Rank)], listed: &[SiteKey], room: usize) -> (String, Vec<String>) {
         self.spans.items.sort_by(|one, other| one.start.total_cmp(&other.start));
         loop {
-            let data = self.data(path);
-            let json = serde_json::to_string(&data).expect("it holds only numbers and text").replace('<', "\\u003c");
-            if json.len() <= MOST_BYTES || self.spans.items.is_empty() && self.arrows.items.is_empty() {
+            let data = self.data(path, listed);
+            let json = script_data(&data);
+            if json.len() <= room || self.spans.items.is_empty() && self.arrows.items.is_empty() {
                 return (json, self.omissions(data.overview.as_ref()));
             }
             self.spans.shorten();
@@ -139,45 +141,47 @@ impl<'t> Timeline<'t> {
         }
     }
 
-    fn data(&self, path: &[(f64, Rank)]) -> Data<'_> {
+    fn data(&self, path: &[(f64, Rank)], listed: &[SiteKey]) -> Data<'_> {
         let trace = self.trace;
         // Whole numbers are short, and these are exact in a script.
         let tick = std::iter::successors(Some(0.01), |tick| Some(tick * 10.0)).find(|tick| self.end / tick < 1e12);
         let tick = tick.expect("a run's end is finite");
         let ticks = |ns: f64| (ns.min(self.end) / tick).round() as i64;
-        let (mut calls, mut files) = (Numbering(BTreeMap::new()), Numbering(BTreeMap::new()));
-        let mut call = |op: OpId| calls.of(trace.call_name(op)) as i64;
+        let mut names = Names::new(trace);
 
         let shown = trace.ranks().min(MOST_RANKS);
         let (mut spans, mut reached) = (vec![Vec::new(); shown as usize], vec![0; shown as usize]);
-        for &Span { rank, op, state, start, end, .. } in &self.spans.items {
+        for &Span { rank, op, state, start, end, awaited } in &self.spans.items {
             let gap = ticks(start) - std::mem::replace(&mut reached[rank.index()], ticks(end));
-            let (owner, line) =
-                (i64::from(op.rank) - i64::from(rank.get()), trace.place(op).map_or(0, |place| place.line));
-            let length = ticks(end) - ticks(start);
-            spans[rank.index()].extend([gap, length, state as i64, call(op), owner, op.index.into(), line.into()]);
+            // A collective that no member is late for has no one other end.
+            let is_late = awaited.is_some_and(|awaited| awaited.since > start);
+            let awaited =
+                awaited.filter(|_| is_late || !matches!(state, State::Collective | State::OneSided)).map(|it| it.op);
+            let state = state as usize + State::ALL.len() * (usize::from(awaited.is_some()) + usize::from(is_late));
+            spans[rank.index()].extend([gap, ticks(end) - ticks(start), state as i64]);
+            spans[rank.index()].extend([op].into_iter().chain(awaited).flat_map(|op| names.op(op, rank)));
         }
         let arrow = |&Arrow { message, eager, start, end }: &Arrow| {
-            let (from, to, op) = (message.envelope.source.get().into(), message.to.get().into(), message.name);
+            let Envelope { source, context, tag } = message.envelope;
             let (start, length, bytes) = (ticks(start), ticks(end) - ticks(start), message.bytes as i64);
-            [from, to, start, length, bytes, eager.into(), call(op), i64::from(op.rank) - from, op.index.into()]
+            let numbers = [source.get().into(), message.to.get().into(), start, length, bytes, eager.into()];
+            let tag = context.is_point_to_point().then(|| tag.get().into());
+            numbers.into_iter().chain(names.op(message.name, source)).chain(tag).collect()
         };
         let arrows = self.arrows.items.iter().map(arrow).collect();
-        let file = |rank| trace.block(rank).file.file_name().map_or(String::new(), |name| clipped(name.display(), 40));
-        let rank_files = Rank::all(shown).map(|rank| files.of(file(rank))).collect();
         let is_whole = shown == trace.ranks() && self.spans.until > self.end;
         Data {
             ranks: trace.ranks(),
             tick,
             end: ticks(self.end),
             states: State::ALL.map(|state| (state.key(), state.label())),
-            calls: calls.keys(),
-            files: files.keys(),
-            rank_files,
+            tables: names.tables(shown, listed),
             jobs: trace.jobs.iter().take(1000).map(|job| (job.first_rank(), clipped(&job.name, NAME))).collect(),
             spans,
             spans_until: ticks(self.spans.until),
             arrows,
+            arrows_until: ticks(self.arrows.until),
+            messages: self.messages,
             marks: self.marks.iter().map(|mark| (mark.rank, ticks(mark.time), mark.kind, &*mark.text)).collect(),
             path: path.iter().map(|&(time, rank)| (ticks(time), rank)).collect(),
             overview: (!is_whole).then(|| self.overview.pack()),
@@ -199,7 +203,11 @@ impl<'t> Timeline<'t> {
             (_, until) => omissions.push(format!("Only messages{ranks}{until} have arrows.")),
         }
         if self.marked > MOST_MARKS as u64 {
-            omissions.push(format!("The first {MOST_MARKS} of {} marks are shown.", grouped(self.marked)));
+            omissions.push(format!(
+                "The first {} of {} marks are shown.",
+                grouped(MOST_MARKS as u64),
+                grouped(self.marked)
+            ));
         }
         omissions
     }
@@ -210,6 +218,10 @@ impl Spans for Timeline<'_> {
         self.times.span(span);
         self.overview.add(&span);
         if span.rank.get() < MOST_RANKS && span.start < self.end {
+            if let Some(late) = span.awaited.filter(|awaited| awaited.since > span.start) {
+                let picoseconds = (late.since.min(span.end) - span.start) * 1000.0;
+                self.awaited.add((span.rank, late.op.owner()), [picoseconds.round() as u64]);
+            }
             self.spans.push(span);
         }
     }
@@ -217,14 +229,18 @@ impl Spans for Timeline<'_> {
 
 impl Canvas for Timeline<'_> {
     fn arrow(&mut self, arrow: Arrow) {
+        self.messages += 1;
         if arrow.message.envelope.source.max(arrow.message.to).get() < MOST_RANKS {
             self.arrows.push(arrow);
         }
     }
 
+    /// Refusals are added after the run, when it is known how long each is held.
     fn mark(&mut self, mark: Mark) {
-        self.marked += 1;
-        self.marks.extend((self.marks.len() < MOST_MARKS).then_some(mark));
+        if mark.kind != REFUSAL {
+            self.marked += 1;
+            self.marks.extend((self.marks.len() < MOST_MARKS).then_some(mark));
+        }
     }
 }
 
@@ -250,7 +266,7 @@ mod tests {
             });
         }
         let kept = timeline.spans.until;
-        let (json, omissions) = timeline.finish(&[]);
+        let (json, omissions) = timeline.finish(&[], &[], 7_500_000);
         assert!((6_000_000..=7_500_000).contains(&json.len()), "{} bytes", json.len());
         assert!(omissions[0].starts_with("Operations of ranks 0 to 4095 before "), "{omissions:?}");
         assert!(kept.is_finite() && !omissions[0].contains(&show_time(kept)), "{omissions:?}");

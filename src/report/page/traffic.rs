@@ -1,9 +1,13 @@
 //! Who sends how much to whom, and in messages of what size.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
-use super::figures::{Groups, grouped};
+use super::figures::{Groups, MOST_RANKS, grouped};
+use super::pairs::{PairSums, add};
 use super::view::{Bar, Segment};
+use crate::base::ids::Rank;
 use crate::base::limits::MAX_MESSAGE_BYTES;
 use crate::base::units::show_bytes;
 use crate::observe::Observer;
@@ -12,6 +16,7 @@ use crate::protocol::Event;
 use crate::report::shares::share;
 
 const MOST_SIDE: u32 = 128;
+const TOP_PAIRS: usize = 10;
 
 /// The kinds of message that sizes are counted for, as CSS classes and in words.
 pub(super) const KINDS: [(&str, &str); 4] = [
@@ -21,17 +26,35 @@ pub(super) const KINDS: [(&str, &str); 4] = [
     ("large_inner", "above, collective or one-sided"),
 ];
 
-#[derive(Serialize)]
+/// The messages and bytes of the program's own sends, and then those of the others.
+type Cell = [u64; 4];
+
+/// The messages and bytes of both kinds.
+pub(super) fn whole(cell: &Cell) -> [u64; 2] {
+    [cell[0] + cell[2], cell[1].saturating_add(cell[3])]
+}
+
 pub(super) struct Traffic {
     ranks: u32,
     pub(super) groups: Groups,
-    /// By sender and then receiver: the messages and bytes of the program's own sends, and of the others.
-    cells: Vec<[u64; 4]>,
-    #[serde(skip)]
+    /// By the sender's group and then the receiver's.
+    cells: Vec<Cell>,
+    pub(super) pairs: PairSums<4>,
+    /// For the first ranks: the messages and bytes sent, and those received.
+    pub(super) by_rank: Vec<[u64; 4]>,
     pub(super) threshold: u64,
     /// By `bin`, and then as in `KINDS`.
-    #[serde(skip)]
     sizes: Vec<[u64; KINDS.len()]>,
+}
+
+/// What the page's script reads. Its types are described in `matrix.js`.
+#[derive(Serialize)]
+pub(super) struct Matrix<'a> {
+    ranks: u32,
+    groups: Groups,
+    cells: &'a [Cell],
+    /// The top pairs by every measure that the page offers.
+    pairs: Vec<(Rank, Rank, Cell)>,
 }
 
 /// Empty messages are in bin 0. Any other is in the first bin `n` for which it has at most `2^(n-1)` bytes.
@@ -54,8 +77,24 @@ pub(super) struct Sizes {
 impl Traffic {
     pub(super) fn new(ranks: u32, threshold: u64) -> Self {
         let groups = Groups::new(ranks, MOST_SIDE);
-        let cells = vec![[0; 4]; groups.count.pow(2) as usize];
-        Self { ranks, groups, cells, threshold, sizes: vec![Default::default(); bin(u64::MAX) + 1] }
+        Self {
+            ranks,
+            groups,
+            cells: vec![[0; 4]; groups.count.pow(2) as usize],
+            // A message counts as a byte too, so that a pair with many empty ones is kept.
+            pairs: PairSums::new(|cell| whole(cell).into_iter().fold(0, u64::saturating_add)),
+            by_rank: vec![[0; 4]; ranks.min(MOST_RANKS) as usize],
+            threshold,
+            sizes: vec![Default::default(); bin(u64::MAX) + 1],
+        }
+    }
+
+    pub(super) fn matrix(&self) -> Matrix<'_> {
+        let of_a_kind = (0..4).flat_map(|at| self.pairs.heaviest(TOP_PAIRS, |cell| cell[at]));
+        let of_both = (0..2).flat_map(|at| self.pairs.heaviest(TOP_PAIRS, |cell| whole(cell)[at]));
+        let pairs: BTreeMap<_, _> = of_a_kind.chain(of_both).collect();
+        let pairs = pairs.into_iter().map(|((from, to), cell)| (from, to, cell)).collect();
+        Matrix { ranks: self.ranks, groups: self.groups, cells: &self.cells, pairs }
     }
 
     /// The number of messages of each of `KINDS`.
@@ -84,7 +123,7 @@ impl Traffic {
             } else {
                 String::new()
             };
-            Bar { name, detail, value: String::new(), segments }
+            Bar { name, detail, segments, ..Bar::default() }
         };
         Some(Sizes {
             bars: shown.clone().map(bar).collect(),
@@ -97,11 +136,15 @@ impl Traffic {
 impl Observer for Traffic {
     fn see(&mut self, _: f64, event: &Event, _: &dyn Program) {
         if let Event::Sent { message, .. } = event {
-            let inner = 2 * usize::from(!message.envelope.context.is_point_to_point());
-            let (from, to) = (self.groups.of(message.envelope.source), self.groups.of(message.to));
-            let cell = &mut self.cells[from * self.groups.count as usize + to];
-            cell[inner] += 1;
-            cell[inner + 1] = cell[inner + 1].saturating_add(message.bytes);
+            let (from, to, is_own) =
+                (message.envelope.source, message.to, message.envelope.context.is_point_to_point());
+            let (first, second) = ([1, message.bytes, 0, 0], [0, 0, 1, message.bytes]);
+            let (inner, amounts) = if is_own { (0, first) } else { (2, second) };
+            add(&mut self.cells[self.groups.of(from) * self.groups.count as usize + self.groups.of(to)], amounts);
+            self.pairs.add((from, to), amounts);
+            for (rank, amounts) in [(from, first), (to, second)] {
+                self.by_rank.get_mut(rank.index()).into_iter().for_each(|sums| add(sums, amounts));
+            }
             self.sizes[bin(message.bytes)][inner + usize::from(message.bytes > self.threshold)] += 1;
         }
     }

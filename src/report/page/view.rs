@@ -1,7 +1,9 @@
 //! The page's bars and figures, made from a run's analysis.
 
-use super::figures::{Groups, NAME, clipped, grouped, short_place};
+use super::figures::{Groups, NAME, SENTENCE, clipped, grouped, short_place, without_folders};
+use super::lead::stack;
 use crate::analysis::path::{Analysis, Parts, State, Times};
+use crate::analysis::profile::COMPARABLE;
 use crate::base::ids::Rank;
 use crate::base::units::{NS_PER_SECOND, counted, show_bytes, show_time};
 use crate::engine::Outcome;
@@ -14,12 +16,15 @@ const MOST_COLUMNS: u32 = 128;
 const MOST_JOBS: usize = 200;
 
 /// A row or column of a chart.
+#[derive(Default)]
 pub(super) struct Bar {
     pub(super) name: String,
     /// What hovering tells, before the segments' own text.
     pub(super) detail: String,
     pub(super) value: String,
     pub(super) segments: Vec<Segment>,
+    /// The rank that it leads to in the timeline.
+    pub(super) rank: Option<Rank>,
 }
 
 pub(super) struct Segment {
@@ -31,6 +36,14 @@ pub(super) struct Segment {
 }
 
 impl Bar {
+    pub(super) fn named(name: impl ToString, detail: impl ToString) -> Self {
+        Self { name: clipped(name, NAME), detail: clipped(detail, SENTENCE), ..Self::default() }
+    }
+
+    fn of_rank(rank: Rank, trace: &Trace) -> Self {
+        Self { rank: Some(rank), ..Self::named(format!("rank {rank}"), clipped(trace.peer(rank), NAME)) }
+    }
+
     pub(super) fn tip(&self) -> String {
         let texts = self.segments.iter().filter(|it| !it.text.is_empty());
         texts.fold(self.detail.clone(), |tip, segment| format!("{tip}\n{}", segment.text))
@@ -45,7 +58,11 @@ pub(super) struct Tile {
 }
 
 /// `named` gives each part's class, name and nanoseconds. `full` nanoseconds fill the chart.
-fn segments(named: impl Iterator<Item = (&'static str, &'static str, f64)>, whole: f64, full: f64) -> Vec<Segment> {
+pub(super) fn segments(
+    named: impl Iterator<Item = (&'static str, &'static str, f64)>,
+    whole: f64,
+    full: f64,
+) -> Vec<Segment> {
     let segment = |(class, name, ns): (_, _, f64)| Segment {
         class,
         share: share(ns.max(0.0), full),
@@ -58,8 +75,10 @@ fn costs(parts: &Parts, whole: f64, full: f64) -> Vec<Segment> {
     segments(parts.named().map(|(name, ns)| (name, name, ns)), whole, full)
 }
 
-fn in_states(states: &[State], times: &Times, full: f64) -> Vec<Segment> {
-    segments(states.iter().map(|&state| (state.key(), state.label(), times.of(state))), times.total(), full)
+/// The mean of `ranks` ranks, whose times add up to `sum`.
+fn in_states(states: &[State], sum: &Times, ranks: u32, full: f64) -> Vec<Segment> {
+    let mean = |ns: f64| ns / f64::from(ranks);
+    segments(states.iter().map(|&state| (state.key(), state.label(), mean(sum.of(state)))), mean(sum.total()), full)
 }
 
 pub(super) struct PathView {
@@ -70,26 +89,36 @@ pub(super) struct PathView {
 impl PathView {
     pub(super) fn new(analysis: &Analysis, trace: &Trace) -> Self {
         let whole = analysis.parts.total();
-        let list = |rows: &mut dyn Iterator<Item = (String, String, &Parts)>| {
+        let list = |rows: &mut dyn Iterator<Item = (Bar, &Parts)>| {
             let rows: Vec<_> = rows.take(ROWS).collect();
-            let longest = rows.first().map_or(0.0, |row| row.2.total());
-            let bar = |(name, detail, parts): (String, String, &Parts)| Bar {
-                name: clipped(name, NAME),
-                detail: clipped(detail, 2 * NAME),
+            let longest = rows.first().map_or(0.0, |row| row.1.total());
+            let bar = |(bar, parts): (Bar, &Parts)| Bar {
                 value: percent(parts.total(), whole),
                 segments: costs(parts, whole, longest),
+                ..bar
             };
             rows.into_iter().map(bar).collect()
         };
-        let mut ranks = analysis.by_rank.iter().map(|it| (format!("rank {}", it.rank), trace.peer(it.rank), &it.parts));
-        let mut calls = analysis.by_call.iter().map(|it| (it.call.to_owned(), it.call.to_owned(), &it.parts));
+        let mut ranks = analysis.by_rank.iter().map(|it| (Bar::of_rank(it.rank, trace), &it.parts));
+        let mut calls = analysis.by_call.iter().map(|it| (Bar::named(it.call, it.call), &it.parts));
         let mut lines = analysis.by_line.iter().map(|it| {
-            let place = short_place(&it.place, 20);
-            (format!("{} {place}", it.call), format!("{} {} at {}", it.call, it.op, it.place), &it.parts)
+            let name = format!("{} {}", it.call, short_place(&it.place, 20));
+            (Bar::named(name, format!("{} {} at {}", it.call, it.op, it.place)), &it.parts)
         });
+        let mut sites = analysis.by_site.iter().map(|it| {
+            let others = analysis.by_site.iter().filter(|other| other.parts.total() >= COMPARABLE * it.parts.total());
+            let name = clipped(without_folders(&it.name.among(others.map(|other| &other.name))), 2 * NAME);
+            (Bar { name, detail: stack(&it.name), ..Bar::default() }, &it.parts)
+        });
+        let has_lines = analysis.by_line.iter().any(|it| trace.place(it.op).is_some_and(|place| place.line > 0));
+        let places = match trace.sites.is_empty() {
+            false => ("By site", list(&mut sites)),
+            true if has_lines => ("By trace line", list(&mut lines)),
+            true => ("By call, and computation before it", list(&mut sites)),
+        };
         Self {
             whole: costs(&analysis.parts, whole, whole),
-            lists: [("By call", list(&mut calls)), ("By rank", list(&mut ranks)), ("By trace line", list(&mut lines))],
+            lists: [("By call", list(&mut calls)), ("By rank", list(&mut ranks)), places],
         }
     }
 }
@@ -117,22 +146,21 @@ impl WaitingView {
                 name: if group.is_multiple_of(groups.count.div_ceil(8)) { first.to_string() } else { String::new() },
                 detail: match ranks {
                     1 => clipped(trace.peer(Rank::new(first)), NAME),
-                    _ => format!("ranks {first} to {}, together", first + ranks - 1),
+                    _ => format!("ranks {first} to {}, on average", first + ranks - 1),
                 },
-                value: String::new(),
-                segments: in_states(&State::WAITING, sum, tallest * f64::from(*ranks)),
+                segments: in_states(&State::WAITING, sum, *ranks, tallest),
+                ..Bar::default()
             }
         };
         let longest = analysis.most_waiting(ROWS);
         let row = |&(rank, times): &(Rank, &Times)| Bar {
-            name: format!("rank {rank}"),
-            detail: clipped(trace.peer(rank), NAME),
             value: show_time(times.waiting()),
-            segments: in_states(&State::WAITING, times, longest[0].1.waiting()),
+            segments: in_states(&State::WAITING, times, 1, longest[0].1.waiting()),
+            ..Bar::of_rank(rank, trace)
         };
         Self {
-            all: in_states(&State::ALL, &all, all.total()),
-            causes: in_states(&State::WAITING, &all, all.total()),
+            all: in_states(&State::ALL, &all, 1, all.total()),
+            causes: in_states(&State::WAITING, &all, 1, all.total()),
             groups,
             columns: (0..).zip(&sums).map(column).collect(),
             tallest: show_time(tallest),
@@ -141,8 +169,9 @@ impl WaitingView {
     }
 }
 
-fn plain(name: &str, detail: String, value: String, class: &'static str, share: f64) -> Bar {
-    Bar { name: clipped(name, NAME), detail, value, segments: vec![Segment { class, share, text: String::new() }] }
+/// A bar of something that has no colour of its own.
+fn plain(name: &str, detail: String, value: String, share: f64) -> Bar {
+    Bar { value, segments: vec![Segment { class: "amount", share, text: String::new() }], ..Bar::named(name, detail) }
 }
 
 pub(super) fn links(analysis: &Analysis) -> Vec<Bar> {
@@ -150,7 +179,7 @@ pub(super) fn links(analysis: &Analysis) -> Vec<Bar> {
         let (name, bytes) = (clipped(&link.name, NAME), show_bytes(link.bytes));
         let detail = format!("{name}\n{bytes} in {}", counted(link.messages, "message"));
         let value = format!("{bytes} · {}", percent(link.utilisation, 1.0));
-        plain(&name, detail, value, "bandwidth", 100.0 * link.utilisation)
+        plain(&name, detail, value, 100.0 * link.utilisation)
     });
     bars.collect()
 }
@@ -160,11 +189,11 @@ pub(super) fn measured(outcome: &Outcome) -> Vec<Bar> {
     let Some(measured) = outcome.measured else {
         return Vec::new();
     };
-    let bar = |name, class, seconds: f64| {
+    let bar = |name, seconds: f64| {
         let time = show_time(seconds * NS_PER_SECOND);
-        plain(name, time.clone(), time, class, share(seconds, measured.max(outcome.makespan)))
+        plain(name, time.clone(), time, share(seconds, measured.max(outcome.makespan)))
     };
-    vec![bar("recorded", "overhead", measured), bar("simulated", "compute", outcome.makespan)]
+    vec![bar("recorded", measured), bar("simulated", outcome.makespan)]
 }
 
 /// Each job from its start to its end.
@@ -174,7 +203,7 @@ pub(super) fn jobs(outcome: &Outcome) -> Vec<Bar> {
         let (name, last) = (clipped(&job.name, NAME), job.first_rank + job.ranks - 1);
         let detail = format!("{name}, ranks {} to {last}\nstarts at {}", job.first_rank, show(job.start));
         let slowdown = job.slowdown.map_or(String::new(), |slowdown| format!(" · {slowdown:.2}× its time alone"));
-        let mut bar = plain(&name, detail, show(job.time) + &slowdown, "compute", share(job.time, outcome.makespan));
+        let mut bar = plain(&name, detail, show(job.time) + &slowdown, share(job.time, outcome.makespan));
         let before = Segment { class: "before", share: share(job.start, outcome.makespan), text: String::new() };
         bar.segments.insert(0, before);
         bar
