@@ -20,6 +20,7 @@
 //! rank's spool. Everything else happens after the run.
 
 mod absence;
+mod arrays;
 mod benchmark;
 mod calls;
 mod channels;
@@ -66,7 +67,7 @@ macro_rules! embedded {
 const INTERPOSER: Program = Program {
     name: "libmpisim-record.so",
     files: embedded!(
-        "binaries.c" "buffers.c" "call.c" "call.h" "clock.c" "clock.h" "clues.c" "collectives.c" "collectives.h"
+        "arrays.c" "binaries.c" "buffers.c" "call.c" "call.h" "clock.c" "clock.h" "clues.c" "collectives.c" "collectives.h"
         "communicators.c" "core_waits.c" "endings.c" "inline.h" "interpose.h" "large_counts.c" "library.c"
         "lifetime.c" "messages.c" "neighbours.c" "one_sided.c" "partitions.c" "phrase.h" "polls.c" "probes.c"
         "python.c" "requests.c" "sites.c" "sites.h" "spool.c" "spool.h" "stacks.c" "types.c" "unmodelled.c"

@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
+use std::rc::Rc;
 
-use super::calls::Call;
+use super::arrays::{Array, Arrays};
+use super::calls::{Call, Kind};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MAX_RANKS;
 use crate::symbols::RawFrame;
@@ -20,6 +22,11 @@ pub(super) const LONG_TIME: u8 = 3;
 pub(super) const MISS: u8 = 4;
 pub(super) const WITHOUT_CORE: u8 = 5;
 pub(super) const SITE: u8 = 6;
+pub(super) const ARRAY: u8 = 7;
+
+pub(super) const KEPT_ARRAYS: usize = 256;
+/// In place of a count of requests. The hash of a kept array follows.
+pub(super) const KEPT_ARRAY: u64 = 1 << 32;
 
 /// The first number of a start's phrase is its call's number, with its site's above these bits.
 pub(super) const CALL_BITS: u32 = 16;
@@ -98,16 +105,29 @@ pub(super) struct Record {
     fields: Vec<u64>,
     /// How many of the fields are results.
     results: usize,
+    /// The phrases of the `ARRAY` entries before it.
+    array_edits: Vec<Vec<u64>>,
+    /// The kept array that it names, once that has been found.
+    array: Option<Rc<Array>>,
 }
 
 impl Record {
+    /// Brings `arrays` up to this call, and finds the one that it names. The reader leaves this to the translator, since
+    /// an array that an untranslated record still held would have to be copied for each edit.
+    pub(super) fn find_array(&mut self, arrays: &mut Arrays) {
+        self.array_edits.drain(..).for_each(|phrase| _ = arrays.edit(&phrase));
+        if let (Kind::Wait { .. }, &[KEPT_ARRAY, hash]) = (self.call.kind, self.arguments()) {
+            self.array = arrays.with_hash(hash);
+        }
+    }
+
     pub(super) fn is(&self, flag: u8) -> bool {
         self.flags & flag != 0
     }
 
     /// Its arguments and then, if it returned with any, its results.
     pub(super) fn fields(&self) -> Fields<'_> {
-        Fields { rest: &self.fields, results: self.results }
+        Fields { rest: &self.fields, results: self.results, array: self.array.as_deref() }
     }
 
     /// Whether `other` is of the same function with the same arguments.
@@ -124,6 +144,7 @@ impl Record {
 pub(super) struct Fields<'r> {
     rest: &'r [u64],
     results: usize,
+    array: Option<&'r Array>,
 }
 
 /// A rank or a tag that is a wildcard.
@@ -171,9 +192,17 @@ impl<'r> Fields<'r> {
         self.rest.split_off(..count)
     }
 
-    /// A count, and that many handles.
+    /// A kept array, if that comes next.
+    pub(super) fn array(&mut self) -> Option<&'r Array> {
+        self.array.take().inspect(|_| _ = self.rest.split_off(..2))
+    }
+
+    /// A kept array's handles, or a count and that many.
     pub(super) fn handles(&mut self) -> Option<Vec<Handle>> {
-        (0..self.word()?).map(|_| self.handle()).collect()
+        match self.array() {
+            Some(array) => (0..array.len()).map(|at| array.handle(at)).collect(),
+            None => (0..self.word()?).map(|_| self.handle()).collect(),
+        }
     }
 }
 
@@ -190,6 +219,8 @@ pub(super) struct Spool {
     /// Those that have been read so far.
     pub(super) sites: Vec<Vec<RawFrame>>,
     slots: Vec<Slot>,
+    /// Those for the next record.
+    array_edits: Vec<Vec<u64>>,
     /// A rank that is still running may write on, but its next event would pass for a call's start.
     ended: bool,
 }
@@ -281,6 +312,7 @@ impl Spool {
             calls: Vec::new(),
             sites: Vec::new(),
             slots: vec![Slot::default(); 1 << SLOT_BITS],
+            array_edits: Vec::new(),
             ended: false,
         }))
     }
@@ -320,7 +352,8 @@ impl Spool {
         };
         self.ticks = self.ticks.saturating_add(before).saturating_add(inside);
         let (before, inside) = (self.clock.work(before), self.clock.nanoseconds(inside));
-        Ok(Some(Record { call, site, flags, before, inside, spin, fields, results }))
+        let array_edits = std::mem::take(&mut self.array_edits);
+        Ok(Some(Record { call, site, flags, before, inside, spin, fields, results, array_edits, array: None }))
     }
 
     fn call(&self, number: u64) -> Option<&Call> {
@@ -368,6 +401,10 @@ impl Spool {
                 SITE => {
                     let frames = frames(&self.phrase()?).ok_or_else(damaged)?;
                     self.sites.push(frames);
+                }
+                ARRAY => {
+                    let phrase = self.phrase()?;
+                    self.array_edits.push(phrase);
                 }
                 PHRASE => spelled = Some(self.phrase()?),
                 LONG_TIME => long_time = self.number()?.ok_or_else(damaged)?,

@@ -185,6 +185,8 @@ void leave_bare(void);
 
 /* polls.c: for a call that may find nothing and be tried again. */
 
+/* The number, from 1, of the run of misses that a poll would belong to if it were made now. */
+uint64_t present_loop(void);
 /* In place of `about_to_block`, once the arguments are spelled. */
 void about_to_poll(const struct call *call, const struct phrase *arguments);
 /* Keeps the start of a poll that did not miss, and gives the flags for its return. */

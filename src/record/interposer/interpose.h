@@ -28,6 +28,8 @@
 
 /* What a file's functions do before anything else. */
 #define PROLOGUE NOTHING
+/* What they do once, if they are recorded, before they put their arguments. */
+#define PREPARATION NOTHING
 
 /* Defines a function. `start` writes its arguments, and `finish` what came of it, which `succeeded` or not. */
 #define DEFINE_CALL(prefix, name, parameters, arguments, start, finish) \
@@ -39,6 +41,7 @@
         if (RARELY(!is_recorded)) { \
             return real arguments; \
         } \
+        PREPARATION; \
         start; \
         int code = real arguments; \
         bool succeeded = USUALLY(code == MPI_SUCCESS) || took_effect(code); \
@@ -197,6 +200,9 @@ INLINE MPI_Status *readable(MPI_Status *status) {
 /* lifetime.c: this rank, and how many there are. */
 SHARED int world_rank;
 SHARED int world_size;
+
+/* arrays.c: has the spool hold a long array of requests, and gives its hash. For a short one it gives 0. */
+uint64_t keep_array(int count, const MPI_Request *requests, bool is_poll);
 
 /* endings.c: from now on, what ends this rank is noted. */
 void watch_for_endings(void);

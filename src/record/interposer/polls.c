@@ -26,11 +26,18 @@ static struct polls misses;
 static uint64_t misses_written;
 /* Those that have succeeded since any call but a poll. */
 static struct polls successes;
+/* How many polls have not followed a miss. */
+static uint64_t loops;
 /* That of the open record. */
 static uint64_t signature;
 
+uint64_t present_loop(void) {
+    return spool.pinned ? loops : loops + 1;
+}
+
 void about_to_poll(const struct call *call, const struct phrase *arguments) {
     if (!spool.pinned) {
+        loops++;
         misses.count = 0;
         misses_written = 0;
     }

@@ -1,6 +1,6 @@
 /* Starting, waiting for, testing, cancelling and freeing requests.
  *
- * The fields are a count and that many requests. Then, for each request that ended, come its index
+ * The fields are a count and that many requests, or a kept array. Then, for each request that ended, come its index
  * (doubled, plus one if it was cancelled) and its match.
  */
 #include "interpose.h"
@@ -59,7 +59,7 @@ static MPI_Status *all_readable(int count, MPI_Status *statuses) {
     return spares;
 }
 
-#define PUT_ONE(count, requests) (put_requests(phrase, count, requests), status = readable(status))
+#define PUT_ONE(request) (put_requests(phrase, 1, request), status = readable(status))
 #define PUT_MANY (put_requests(phrase, count, requests), statuses = all_readable(count, statuses))
 
 INTERPOSE(Start, (MPI_Request * request), (request), put_requests(phrase, 1, request), NOTHING);
@@ -68,17 +68,11 @@ INTERPOSE(Startall, (int count, MPI_Request requests[]), (count, requests), put_
 INTERPOSE(Request_free, (MPI_Request * request), (request), put_requests(phrase, 1, request), NOTHING);
 INTERPOSE(Cancel, (MPI_Request * request), (request), put_requests(phrase, 1, request), has_cancelled = true);
 
-INTERPOSE(Wait, (MPI_Request * request, MPI_Status *status), (request, status), PUT_ONE(1, request),
+INTERPOSE(Wait, (MPI_Request * request, MPI_Status *status), (request, status), PUT_ONE(request),
           put_ended(phrase, 0, status));
 
 INTERPOSE(Waitall, (int count, MPI_Request requests[], MPI_Status statuses[]), (count, requests, statuses), PUT_MANY,
           put_all_ended(phrase, count, NULL, statuses));
-
-INTERPOSE(Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status),
-          (count, requests, index, status), PUT_ONE(count, requests), put_ended(phrase, *index, status));
-
-INTERPOSE(Waitsome, (int count, MPI_Request requests[], int *ended, int indices[], MPI_Status statuses[]),
-          (count, requests, ended, indices, statuses), PUT_MANY, put_all_ended(phrase, *ended, indices, statuses));
 
 /* A loop over several requests goes on testing those that have ended, which are null or, if persistent, as they
  * were. That is no success. */
@@ -91,35 +85,55 @@ static bool ended_anew(int count, const MPI_Request *requests) {
 }
 
 INTERPOSE_POLL(Test, (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status),
-               PUT_ONE(1, request), *flag, ended_anew(1, request), put_ended(phrase, 0, status));
+               PUT_ONE(request), *flag, ended_anew(1, request), put_ended(phrase, 0, status));
 
 INTERPOSE_POLL(Request_get_status, (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status),
-               PUT_ONE(1, &request), *flag, ended_anew(1, &request), put_ended(phrase, 0, status));
+               PUT_ONE(&request), *flag, ended_anew(1, &request), put_ended(phrase, 0, status));
 
 INTERPOSE_POLL(Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]),
                (count, requests, flag, statuses), PUT_MANY, *flag, ended_anew(count, requests),
                put_all_ended(phrase, count, NULL, statuses));
 
-INTERPOSE_POLL(Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status),
-               (count, requests, index, flag, status), PUT_ONE(count, requests), *flag, *index != MPI_UNDEFINED,
-               put_ended(phrase, *index, status));
-
-INTERPOSE_POLL(Testsome, (int count, MPI_Request requests[], int *ended, int indices[], MPI_Status statuses[]),
-               (count, requests, ended, indices, statuses), PUT_MANY, *ended != 0, *ended != MPI_UNDEFINED,
-               put_all_ended(phrase, *ended, indices, statuses));
-
 #ifdef HAS_MPI_4_1
 INTERPOSE_POLL(Request_get_status_all, (int count, const MPI_Request requests[], int *flag, MPI_Status statuses[]),
                (count, requests, flag, statuses), PUT_MANY, *flag, ended_anew(count, requests),
                put_all_ended(phrase, count, NULL, statuses));
+#endif
 
+/* A program may make these once for each request of an array. */
+
+#undef PREPARATION
+#define PREPARATION uint64_t kept = keep_array(count, requests, false)
+
+#define PUT_ARRAY (kept ? (put(phrase, KEPT_ARRAY), put(phrase, kept)) : put_requests(phrase, count, requests))
+#define PUT_FOR_ANY (PUT_ARRAY, status = readable(status))
+#define PUT_FOR_SOME (PUT_ARRAY, statuses = all_readable(count, statuses))
+
+INTERPOSE(Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status),
+          (count, requests, index, status), PUT_FOR_ANY, put_ended(phrase, *index, status));
+
+INTERPOSE(Waitsome, (int count, MPI_Request requests[], int *ended, int indices[], MPI_Status statuses[]),
+          (count, requests, ended, indices, statuses), PUT_FOR_SOME, put_all_ended(phrase, *ended, indices, statuses));
+
+#undef PREPARATION
+#define PREPARATION uint64_t kept = keep_array(count, requests, true)
+
+INTERPOSE_POLL(Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status),
+               (count, requests, index, flag, status), PUT_FOR_ANY, *flag, *index != MPI_UNDEFINED,
+               put_ended(phrase, *index, status));
+
+INTERPOSE_POLL(Testsome, (int count, MPI_Request requests[], int *ended, int indices[], MPI_Status statuses[]),
+               (count, requests, ended, indices, statuses), PUT_FOR_SOME, *ended != 0, *ended != MPI_UNDEFINED,
+               put_all_ended(phrase, *ended, indices, statuses));
+
+#ifdef HAS_MPI_4_1
 INTERPOSE_POLL(Request_get_status_any,
                (int count, const MPI_Request requests[], int *index, int *flag, MPI_Status *status),
-               (count, requests, index, flag, status), PUT_ONE(count, requests), *flag,
+               (count, requests, index, flag, status), PUT_FOR_ANY, *flag,
                *index != MPI_UNDEFINED && succeeds_anew(*index), put_ended(phrase, *index, status));
 
 INTERPOSE_POLL(Request_get_status_some,
                (int count, const MPI_Request requests[], int *ended, int indices[], MPI_Status statuses[]),
-               (count, requests, ended, indices, statuses), PUT_MANY, *ended != 0,
+               (count, requests, ended, indices, statuses), PUT_FOR_SOME, *ended != 0,
                *ended != MPI_UNDEFINED && succeeds_anew(*ended), put_all_ended(phrase, *ended, indices, statuses));
 #endif

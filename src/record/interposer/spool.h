@@ -30,6 +30,10 @@ enum { LONG_TICKS = 1 << TICK_BITS };
 /* The first number of a start's phrase is its call's number, with its site's above these bits. */
 enum { CALL_BITS = 16 };
 
+enum { KEPT_ARRAYS = 256 };
+/* In place of a count of requests. The hash of a kept array follows. */
+#define KEPT_ARRAY ((uint64_t)1 << 32U)
+
 /* Why a rank's recording stopped early. */
 enum trouble { NO_TROUBLE, CONCURRENT_CALLS, NO_ROOM };
 
@@ -78,6 +82,11 @@ enum mark {
      * offset, and two texts that each end with the number 0. They are a source file and a function or, if the line is
      * 0, a binary and its build ID. */
     SITE,
+    /* Then a phrase that makes a long array of requests of an earlier one: which of the kept ones that is, the new
+     * one's hash and address, the size of a request, and the usual address. Edits follow, in the order of their
+     * positions. Each is a position, and twice the number of requests to remove there, plus one if a request follows
+     * that is to be inserted. */
+    ARRAY,
     /* A poll is always spelled, and has this slot, because it may be taken back. */
     POLL_SLOT,
     /* The least first byte of any other slot. */

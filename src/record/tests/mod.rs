@@ -1,5 +1,6 @@
 //! From spools to a trace, with spools that are written here as the interposer would write them.
 
+mod arrays;
 mod polls;
 mod requests;
 mod stops;

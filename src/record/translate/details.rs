@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::collectives::Collective;
 use super::messages::Pattern;
 use super::partitions::Partitioned;
+use super::rosters::Seat;
 use crate::record::groups::Name;
 use crate::record::requests::Request;
 use crate::trace::Form;
@@ -22,6 +23,7 @@ pub(super) struct Details {
     /// The places in `answers` for its match and for its cancellation.
     pub(super) match_question: Option<usize>,
     pub(super) cancel_question: Option<usize>,
+    pub(super) seat: Option<Seat>,
 }
 
 #[derive(Debug)]

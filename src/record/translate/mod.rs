@@ -9,6 +9,7 @@ mod lists;
 mod messages;
 mod partitions;
 mod polls;
+mod rosters;
 mod waits;
 
 use std::collections::BTreeMap;
@@ -19,8 +20,10 @@ use details::Details;
 use lists::Lists;
 pub(super) use messages::Answer;
 use polls::Poll;
+use rosters::Roster;
 use rustc_hash::FxHashMap;
 
+use super::arrays::Arrays;
 use super::calls::{Kind, Scope};
 use super::channels::Route;
 use super::groups::{Catalogue, Handles};
@@ -42,6 +45,9 @@ pub(super) struct Translator<'a> {
     /// The polls that have missed since the last call that did anything.
     misses: Vec<Record>,
     lists: Lists,
+    arrays: Arrays,
+    /// By the slot of their array.
+    rosters: FxHashMap<usize, Roster>,
     buffers: Buffers,
     /// How many partitioned sends, and how many receives, the rank has initialised on each route.
     initialised: FxHashMap<(Route, bool), u32>,
@@ -65,6 +71,8 @@ impl<'a> Translator<'a> {
             questions: 0,
             misses: Vec::new(),
             lists: Lists::default(),
+            arrays: Arrays::default(),
+            rosters: FxHashMap::default(),
             buffers: Buffers::default(),
             initialised: FxHashMap::default(),
             unmodelled: BTreeMap::new(),
@@ -72,7 +80,8 @@ impl<'a> Translator<'a> {
         }
     }
 
-    pub(super) fn take(&mut self, record: Record) {
+    pub(super) fn take(&mut self, mut record: Record) {
+        record.find_array(&mut self.arrays);
         if record.is(MISSED) {
             return self.misses.push(record);
         }
@@ -145,7 +154,11 @@ impl<'a> Translator<'a> {
             Kind::Wait { blocking, until, keeps } => {
                 let waits_for_all = blocking || matches!(poll, Poll::Folded { others, .. } if others.is_empty());
                 let has_choice = !waits_for_all || matches!(until, Some(Until::Any | Until::Some));
-                self.end_requests(fields, has_choice, keeps)
+                let is_alone = !matches!(poll, Poll::Folded { others, .. } if !others.is_empty());
+                let has_shortcut = is_alone && !keeps && matches!(until, Some(Until::Any | Until::Some));
+                let outcome = if has_shortcut { self.end_in_array(record.fields()) } else { None };
+                outcome
+                    .or_else(|| self.end_requests(fields, has_choice, keeps))
                     .map(|outcome| self.write_wait(outcome, blocking, until, poll))
             }
             Kind::InitPartitioned { is_send } => self.initialise_partitioned(fields, is_send),

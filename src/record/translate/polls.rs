@@ -80,13 +80,14 @@ impl Translator<'_> {
     }
 
     fn can_be_waited_for(&mut self, miss: &Record) -> bool {
-        self.polled_requests(miss).is_none_or(|requests| !requests.is_empty())
+        let known = miss.fields().array().and_then(|array| self.has_open_request(array));
+        known.unwrap_or_else(|| self.polled_requests(miss).is_none_or(|requests| !requests.is_empty()))
     }
 
     /// The blocking call for a loop, if there is one.
     fn fold(&mut self, misses: &[Record], start: Option<usize>, last: usize) -> Option<Poll> {
         let (mut failures, mut others) = (0u64, Vec::new());
-        let is_of_requests = self.polled_requests(&misses[last]).is_some();
+        let is_of_requests = matches!(misses[last].call.kind, Kind::Wait { .. } | Kind::TestPartition);
         for (at, miss) in misses.iter().enumerate() {
             if was_tried_after(miss, start) && !miss.is(NO_NEWS) {
                 failures = failures.saturating_add(miss.spin.tries);

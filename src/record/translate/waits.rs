@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::Translator;
 use super::details::{Details, Numbers, OnStart};
+use super::lists::Listing;
 use super::messages::Answer;
 use super::polls::Poll;
 use crate::record::requests::Request;
@@ -13,7 +14,10 @@ use crate::trace::{Form, Until};
 /// What a wait or a test named, and what came of it.
 #[derive(Debug, Default)]
 pub(super) struct Outcome {
+    /// It is left empty if `listing` says it all.
     pub(super) named: Numbers,
+    /// The list for its line, if that has been chosen.
+    pub(super) listing: Option<Listing>,
     pub(super) ended: Numbers,
     /// Whether it ended anything, if only the request of an unmodelled call.
     pub(super) has_results: bool,
@@ -27,7 +31,7 @@ impl Translator<'_> {
         let handles = fields.handles()?;
         let (mut plain, mut known) = (Vec::new(), 0);
         for &handle in &handles {
-            let Some(mut request) = self.requests.take(handle) else { continue };
+            let Some(mut request) = self.take_request(handle) else { continue };
             if std::mem::take(&mut request.details.is_idle) {
                 known += 1;
                 self.start_one(&mut request, &mut plain);
@@ -71,7 +75,7 @@ impl Translator<'_> {
 
     pub(super) fn free(&mut self, fields: &mut Fields) -> Option<()> {
         // An unknown request is that of a call that has been counted already.
-        let Some(mut request) = self.requests.take(*fields.handles()?.first()?) else { return Some(()) };
+        let Some(mut request) = self.take_request(*fields.handles()?.first()?) else { return Some(()) };
         let mut freed = Numbers::default();
         match request.details.on_start {
             Some(OnStart::Start { .. }) => freed.add(request.number, false),
@@ -130,7 +134,7 @@ impl Translator<'_> {
 
     /// Writes a wait or a test. Without an `until`, the call named one request.
     pub(super) fn write_wait(&mut self, outcome: Outcome, blocking: bool, until: Option<Until>, poll: &Poll) {
-        let Outcome { mut named, ended, has_results, names_complete_request } = outcome;
+        let Outcome { mut named, listing, ended, has_results, names_complete_request } = outcome;
         let is_choice = matches!(until, Some(Until::Any | Until::Some));
         let mut until = until;
         if let Poll::Folded { others, .. } = poll
@@ -144,12 +148,15 @@ impl Translator<'_> {
             None | Some(Until::All) if waits => self.write_wait_line(true, until, &named.all(), None, poll),
             None | Some(Until::All) => self.write_wait_line(false, until, &named.open, Some(&ended.open), poll),
             Some(until) => {
-                let until = Some(if ended.open.len() > 1 { Until::Some } else { until });
+                let until = if ended.open.len() > 1 { Until::Some } else { until };
                 // The call did not wait for the open requests if another was complete already, or ended it.
                 let waits_for_open =
                     waits && !(is_choice && names_complete_request || has_results && ended.open.is_empty());
                 let results = (!waits_for_open || has_results).then_some(&ended.open[..]);
-                self.write_wait_line(waits_for_open, until, &named.open, results, poll);
+                match listing.or_else(|| self.lists.name(&named.open, &ended.open)) {
+                    Some(listing) => self.write_listing(waits_for_open, until, listing, results, poll),
+                    None => self.write_wait_line(waits_for_open, Some(until), &named.open, results, poll),
+                }
                 if blocking {
                     self.write_wait_line(true, None, &ended.over, None, poll);
                 }
@@ -165,16 +172,21 @@ impl Translator<'_> {
             (Some(Until::Any), _) => "any",
             (Some(Until::Some), _) => "some",
         };
-        let is_choice = matches!(until, Some(Until::Any | Until::Some));
-        let listing = is_choice.then(|| self.lists.name(reqs, ended.unwrap_or_default())).flatten();
         let mut line = self.lines.prefixed(if waits { "wait" } else { "test" }, suffix);
-        match listing {
-            Some((list, None)) => line.with("list", list).with("reqs", reqs),
-            Some((list, Some(more))) => line.with("list", list).maybe("more", (!more.is_empty()).then_some(more)),
-            None if suffix.is_empty() => line.with("req", reqs[0]),
-            None => line.with("reqs", reqs),
-        };
-        line.maybe("ended", ended).maybe("polls", poll.failures().filter(|_| waits));
+        if suffix.is_empty() { line.with("req", reqs[0]) } else { line.with("reqs", reqs) }
+            .maybe("ended", ended)
+            .maybe("polls", poll.failures().filter(|_| waits));
+    }
+
+    /// Writes a wait or a test for any or some of a list.
+    fn write_listing(&mut self, waits: bool, until: Until, listing: Listing, ended: Option<&[u32]>, poll: &Poll) {
+        let Listing { number, is_new, requests, .. } = listing;
+        self.lines
+            .prefixed(if waits { "wait" } else { "test" }, if until == Until::Any { "any" } else { "some" })
+            .with("list", number)
+            .maybe(if is_new { "reqs" } else { "more" }, (!requests.is_empty()).then_some(requests))
+            .maybe("ended", ended)
+            .maybe("polls", poll.failures().filter(|_| waits));
     }
 
     /// The requests that a wait or a test names.
@@ -188,7 +200,7 @@ impl Translator<'_> {
     }
 
     fn take_active(&mut self, handle: Handle) -> Option<Request<Details>> {
-        let request = self.requests.take(handle)?;
+        let request = self.take_request(handle)?;
         if request.details.is_idle {
             self.requests.put_back(request);
             return None;
@@ -196,7 +208,7 @@ impl Translator<'_> {
         Some(request)
     }
 
-    fn answer(&mut self, details: &mut Details, status: Envelope, cancelled: bool) {
+    pub(super) fn answer(&mut self, details: &mut Details, status: Envelope, cancelled: bool) {
         if let Some(question) = details.cancel_question.take() {
             self.answers[question] = Answer::Cancelled(cancelled);
         }
@@ -206,7 +218,7 @@ impl Translator<'_> {
         }
     }
 
-    fn end(&mut self, mut request: Request<Details>, keeps: bool) {
+    pub(super) fn end(&mut self, mut request: Request<Details>, keeps: bool) {
         let details = &mut request.details;
         details.partitioned().into_iter().for_each(|partitioned| partitioned.set_over());
         (details.is_over, details.is_idle) = (keeps, !keeps);

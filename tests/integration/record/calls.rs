@@ -279,3 +279,26 @@ fn waits_for_any_of_many_requests_take_little_room_and_pcontrol_marks_them() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs MPICH and Open MPI"]
+fn the_spool_of_requests_that_end_one_at_a_time_grows_with_their_number() {
+    let bench = Bench::new();
+    let cases = ["waitany leave", "waitany erase", "testany swap", "waitsome slide", "testsome leave"];
+    for mpi in MPIS {
+        bench.compile(&format!("mpicc.{mpi}"), "one_at_a_time.c", &[]);
+        for case in cases {
+            let launch = format!("mpirun.{mpi} -np 2 ./program 2000 {case} && cat $MPISIM_SPOOL/0-*.spool > spool");
+            Ran::from(&mut bench.command(&format!("--mpicc mpicc.{mpi} -o trace.jsonl -- sh -c '{launch}'"))).exits(0);
+            // With every array spelled, each of the 4,000 messages would take several thousand bytes.
+            for (file, bytes_per_message) in [("spool", 250), ("trace.jsonl", 800)] {
+                let bytes = bench.scratch.path(file).metadata().unwrap().len();
+                assert!(bytes < 4000 * bytes_per_message, "{mpi} {case}: {file} has {bytes} bytes");
+            }
+            let waits = bench.calls(0).iter().filter(|call| call.contains(" ended:[") && !call.contains("[]")).count();
+            assert_eq!((waits, bench.header().get("unmodelled")), (4000, None), "{mpi} {case}");
+            let notes = bench.replays_as("ok")["notes"].to_string();
+            assert!(!notes.contains("recorded result"), "{mpi} {case}: {notes}");
+        }
+    }
+}
