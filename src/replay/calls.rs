@@ -51,7 +51,7 @@ impl Replay<'_> {
             }
             Op::Epoch { kind, window, targets } => {
                 let targets: Box<[Rank]> = if kind == EpochKind::LockAll {
-                    self.contested(window).collect()
+                    self.asked_by_lock_all(window, block.ranks(targets))
                 } else {
                     block.ranks(targets).collect()
                 };

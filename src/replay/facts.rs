@@ -50,14 +50,17 @@ pub(super) fn of(replay: &Replay<'_>) -> Facts {
                 *sender = if *sender == rank { rank } else { Rank::ANY };
             }
             Op::Restart { .. } => *facts.restarts.entry(rank).or_default() += 1,
-            Op::Epoch { kind, window, .. } => {
+            Op::Epoch { kind, window, targets } => {
                 facts.has_epochs = Some(true);
                 match kind {
                     EpochKind::Lock { exclusive } => {
                         facts.has_exclusive_lock = facts.has_exclusive_lock.max(Some(exclusive));
                         facts.lock_calls.push((name, 1));
                     }
-                    EpochKind::LockAll => facts.lock_calls.push((name, replay.contested(window).count())),
+                    EpochKind::LockAll => {
+                        let listed = trace.block(rank).ranks(targets);
+                        facts.lock_calls.push((name, replay.asked_by_lock_all(window, listed).len()));
+                    }
                     EpochKind::Post => _ = exposed.insert(window),
                     _ => {}
                 }

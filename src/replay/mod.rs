@@ -92,10 +92,15 @@ impl<'t> Replay<'t> {
         Ok(())
     }
 
-    /// The targets of a window that some rank locks exclusively at some time.
-    fn contested(&self, window: WindowId) -> impl Iterator<Item = Rank> {
+    /// The `listed` targets, where a null rank stands for none. Without a list, they are those of the window that some
+    /// rank locks exclusively at some time.
+    fn asked_by_lock_all(&self, window: WindowId, listed: impl Iterator<Item = Rank>) -> Box<[Rank]> {
+        let mut listed = listed.peekable();
+        if listed.peek().is_some() {
+            return listed.filter(|&target| target != Rank::NULL).collect();
+        }
         let all = self.locked_exclusively.get_or_init(|| self.trace.locked_exclusively());
-        all.range((window, Rank::new(0))..(window, Rank::NULL)).map(|&(_, target)| target)
+        all.range((window, Rank::new(0))..(window, Rank::NULL)).map(|&(_, target)| target).collect()
     }
 
     /// `block` is asked for only if the operation has side tables.

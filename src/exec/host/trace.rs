@@ -228,7 +228,7 @@ impl Recorder {
                 return json!({"op": "lock", "win": window, "target": targets.first(), "exclusive": exclusive});
             }
             EpochKind::Unlock => ("unlock", Some("target")),
-            EpochKind::LockAll => ("lock_all", None),
+            EpochKind::LockAll => ("lock_all", Some("targets")),
             EpochKind::UnlockAll => ("unlock_all", None),
             EpochKind::Flush => ("flush", Some("target")),
             EpochKind::FlushAll => ("flush_all", None),

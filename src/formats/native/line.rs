@@ -68,7 +68,7 @@ line! {
     win: Cow<'t, str>,
     /// The target of a one-sided operation, as a rank within the window's communicator, an address or `"null"`.
     target: P,
-    /// The group of `win_post` or `win_start`, as ranks within the window's communicator.
+    /// The group of `win_post` or `win_start`, or whom `lock_all` asks, as ranks within the window's communicator.
     targets: Vec<u32>,
     /// A collective's root, as a rank within `comm`. 0 if absent.
     root: u32,

@@ -247,6 +247,14 @@ impl<'n> Lowering<'_, 'n> {
                 target => Span::append(&mut self.block.lists, [target.get()]),
             },
             EpochKind::Post | EpochKind::Start => self.group(comm)?,
+            EpochKind::LockAll => match &self.line.targets {
+                None => Span::default(),
+                Some(targets) if targets.is_empty() => {
+                    self.line.targets = None;
+                    Span::append(&mut self.block.lists, [Rank::NULL.get()])
+                }
+                Some(_) => self.group(comm)?,
+            },
             _ => Span::default(),
         };
         Ok(Op::Epoch { kind, window, targets })

@@ -317,6 +317,10 @@ impl<'t, 'o> Writer<'t, 'o> {
         line.exclusive = (kind == EpochKind::Lock { exclusive: true }).then_some(true);
         if matches!(kind, EpochKind::Post | EpochKind::Start) {
             line.targets = Some(targets.map(|target| self.position(comm, target)).collect());
+        } else if kind == EpochKind::LockAll {
+            let asked = Vec::from_iter(targets);
+            let positions = asked.iter().filter(|&&it| it != Rank::NULL).map(|&target| self.position(comm, target));
+            line.targets = (!asked.is_empty()).then(|| positions.collect());
         } else {
             line.target = targets.next().and_then(|target| self.peer(comm, target));
         }

@@ -291,10 +291,11 @@ impl<'d> Decoder<'d> {
         ranks.sort_unstable();
         let has_right_number = match kind {
             EpochKind::Lock { .. } | EpochKind::Unlock | EpochKind::Flush => targets.len == 1,
-            EpochKind::Post | EpochKind::Start => ranks.windows(2).all(|pair| pair[0] != pair[1]),
+            EpochKind::Post | EpochKind::Start | EpochKind::LockAll => ranks.windows(2).all(|pair| pair[0] != pair[1]),
             _ => targets.len == 0,
         };
-        let are_members = ranks.iter().all(|&rank| members.contains(rank));
+        let asks_nobody = kind == EpochKind::LockAll && ranks == [Rank::NULL];
+        let are_members = asks_nobody || ranks.iter().all(|&rank| members.contains(rank));
         require(has_right_number && are_members, "an epoch's targets are wrong")?;
         Ok(Op::Epoch { kind, window, targets })
     }

@@ -49,6 +49,19 @@ fn a_saved_trace_replays_in_the_same_time() {
 }
 
 #[test]
+fn a_saved_lock_of_all_targets_asks_those_that_it_did() {
+    let scratch = built("behaviours");
+    for name in ["trace.mpitrace", "trace.jsonl"] {
+        let run = scratch.mpisim(&format!("exec -n 4 --compute none -o {name} --json -- ./program locks_all"));
+        let (run, replay) = (run.exits(0).json(), scratch.mpisim(&format!("run {name} --json")).exits(0).json());
+        assert_close(&replay["makespan"], run["makespan"].as_f64().unwrap());
+        assert_eq!(replay["internal_messages"], run["internal_messages"]);
+    }
+    let trace = scratch.read("trace.jsonl");
+    assert_eq!([r#""targets":[]"#, r#""targets":[0,1,2,3]"#].map(|asked| trace.matches(asked).count()), [4, 4]);
+}
+
+#[test]
 fn a_binary_trace_keeps_the_window_of_pcontrol() {
     let scratch = built("behaviours");
     let ran = scratch.mpisim("exec -n 2 --compute none -o trace.mpitrace --json -- ./program profiles");

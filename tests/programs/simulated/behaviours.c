@@ -241,6 +241,20 @@ static void partitioned(void) {
 }
 #endif
 
+static void locks_all(void) {
+    MPI_Win window;
+    MPI_Win_create(&value, sizeof value, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Win_unlock(0, window);
+    for (int is_checked = 0; is_checked < 2; is_checked++) {
+        MPI_Barrier(WORLD);
+        MPI_Win_lock_all(is_checked ? 0 : MPI_MODE_NOCHECK, window);
+        MPI_Get(&other, 1, MPI_INT, 1, 0, 1, MPI_INT, window);
+        MPI_Win_unlock_all(window);
+    }
+    MPI_Win_free(&window);
+}
+
 int main(int argc, char **argv) {
     MPI_Comm leaked;
     MPI_File file;
@@ -267,6 +281,7 @@ int main(int argc, char **argv) {
     CASE("leaks", MPI_Comm_dup(WORLD, &leaked));                           /* leaks */
     CASE("conflict", races_in_window(0));
     CASE("no_conflict", races_in_window(1));
+    CASE("locks_all", locks_all());
     CASE("tickets", tickets());
     CASE("clock", by_the_clock());
     CASE("times_out", times_out());
