@@ -44,6 +44,11 @@ pub(crate) trait Program {
     /// Where a call of the current run was made, for people.
     fn site(&self, op: OpId) -> Option<CallSite<'_>>;
 
+    /// How many polls are spread evenly over the computation `op`, which is in progress. The first is at its start.
+    fn polls_within(&self, _op: OpId) -> Option<u64> {
+        None
+    }
+
     /// The first call of the current run that made a communicator, for people.
     fn maker_of(&self, _comm: CommId) -> Option<CallSite<'_>> {
         None

@@ -102,6 +102,16 @@ pub(crate) enum Op {
 const _: () = assert!(size_of::<Op>() == 24);
 
 impl Op {
+    /// Whether it can stand for a loop of polls, or for the computation in one.
+    pub(crate) fn can_have_polls(&self) -> bool {
+        matches!(
+            self,
+            Self::Wait { blocking: true, .. }
+                | Self::Probe { blocking: true, .. }
+                | Self::Work(Work::Time(_) | Work::Flops(_))
+        )
+    }
+
     /// What it does, if it is a send or a receive.
     #[inline(always)]
     pub(crate) fn transfer(&self) -> Option<Transfer> {

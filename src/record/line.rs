@@ -5,8 +5,12 @@ use std::io::Write;
 
 use serde::Serialize;
 
+use super::gaps::Gaps;
 use super::groups::Name;
 use crate::base::units::NS_PER_SECOND;
+
+/// Polls are not kept with less computation than this, which is that of their loop itself.
+const LEAST_POLLED_NS: u64 = 2000;
 
 /// The lines that are yet to be written out.
 pub(super) struct Lines {
@@ -16,6 +20,8 @@ pub(super) struct Lines {
     pub(super) count: u64,
     /// Nanoseconds of computation that the next line must wait for.
     work: u64,
+    /// What follows that, from a poll on that has no line of its own.
+    polled: Option<Gaps>,
     /// The spool's site of the call whose lines are next.
     pub(super) site: Option<usize>,
     /// Those that lines have had, if nothing is formatted.
@@ -27,17 +33,31 @@ pub(super) struct Lines {
 impl Lines {
     pub(super) fn new(rank: u32, formats: bool, site_numbers: Vec<Option<u32>>) -> Self {
         let text = formats.then(Vec::new);
-        Self { rank, text, count: 0, work: 0, site: None, used_sites: BTreeSet::new(), site_numbers }
+        Self { rank, text, count: 0, work: 0, polled: None, site: None, used_sites: BTreeSet::new(), site_numbers }
     }
 
     pub(super) fn add_work(&mut self, nanoseconds: u64) {
-        self.work = self.work.saturating_add(nanoseconds);
+        match &mut self.polled {
+            Some(polled) => polled.add(Gaps::equal(1, nanoseconds)),
+            None => self.work = self.work.saturating_add(nanoseconds),
+        }
+    }
+
+    /// The rank polls, and then works between further polls. Until the next line, all its work follows a poll.
+    pub(super) fn add_polled_work(&mut self, gaps: Gaps) {
+        self.polled.get_or_insert_default().add(gaps);
     }
 
     pub(super) fn write_work(&mut self) {
-        let work = std::mem::take(&mut self.work);
+        let polled = self.polled.take().unwrap_or_default();
+        let has_polls = polled.nanoseconds >= LEAST_POLLED_NS;
+        let work = std::mem::take(&mut self.work).saturating_add(if has_polls { 0 } else { polled.nanoseconds });
         if work > 0 {
             self.start("", "compute").with("seconds", work as f64 / NS_PER_SECOND);
+        }
+        if has_polls {
+            let seconds = polled.nanoseconds as f64 / NS_PER_SECOND;
+            self.start("", "compute").with("seconds", seconds).with("polls", polled.count());
         }
     }
 

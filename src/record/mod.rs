@@ -25,6 +25,7 @@ mod benchmark;
 mod calls;
 mod channels;
 mod compile;
+mod gaps;
 mod groups;
 mod launcher;
 mod line;

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::arrays::{Array, Arrays};
 use super::calls::{Call, Kind};
+use super::gaps::Gaps;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MAX_RANKS;
 use crate::symbols::RawFrame;
@@ -88,6 +89,8 @@ pub(super) struct Spin {
     pub(super) looped: u64,
     /// How many misses there had been, since any other call, at the last.
     pub(super) misses_by_last_try: u64,
+    /// The program's own work between them.
+    pub(super) working: Gaps,
 }
 
 /// One call. Its times leave out those in which the rank was ready to run and had no core.
@@ -347,7 +350,8 @@ impl Spool {
             }
             Some(Event::Miss { flags, working, waiting, spin: tries }) => {
                 spin = tries;
-                (RETURNED | MISSED | flags, gap.saturating_add(working), waiting)
+                self.ticks = self.ticks.saturating_add(working);
+                (RETURNED | MISSED | flags, gap, waiting)
             }
         };
         self.ticks = self.ticks.saturating_add(before).saturating_add(inside);
@@ -411,10 +415,13 @@ impl Spool {
                 WITHOUT_CORE => without_core = self.number()?.ok_or_else(damaged)?,
                 MISS => {
                     let flags = byte(&mut self.source)?;
-                    let [working, waiting, without_core, tries, misses_by_last_try] = words(&mut self.source)?;
+                    let [working, waiting, without_core, tries, misses_by_last_try, squares] = words(&mut self.source)?;
                     self.add_time_without_core(without_core);
                     let looped = self.clock.nanoseconds(working.saturating_add(waiting).saturating_add(without_core));
-                    let spin = Spin { tries, looped, misses_by_last_try };
+                    let squares =
+                        f64::from_bits(squares) * self.clock.nanoseconds_per_tick * self.clock.nanoseconds_per_tick;
+                    let gaps = Gaps { nanoseconds: self.clock.nanoseconds(working), squares };
+                    let spin = Spin { tries, looped, misses_by_last_try, working: gaps };
                     return Ok(Some(Event::Miss { flags, working, waiting, spin }));
                 }
                 first => {

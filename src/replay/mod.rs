@@ -151,6 +151,13 @@ impl Program for Replay<'_> {
         self.trace.place(op).map(|place| CallSite { name: self.trace.call_name(op), place })
     }
 
+    fn polls_within(&self, op: OpId) -> Option<u64> {
+        match &self.reading {
+            Some(reading) => reading.current[op.rank as usize].polls(op),
+            None => self.trace.recording.polls.get(&op).copied(),
+        }
+    }
+
     fn facts(&self) -> Arc<Facts> {
         if self.reading.is_some() {
             return Arc::default();

@@ -62,7 +62,10 @@ impl Symboliser {
             frame.function.as_ref().is_some_and(|name| name.starts_with("MPI::") || name.starts_with("PMPI::"))
         };
         let frames = raw.iter().filter(is_program).flat_map(|raw| self.frames(raw));
-        let frames = Vec::from_iter(frames.filter(|frame| !is_binding(frame)).take(MAX_FRAMES));
+        let mut frames = Vec::from_iter(frames.filter(|frame| !is_binding(frame)).take(MAX_FRAMES));
+        // The `main` that calls a Fortran program is the compiler's.
+        let fortran_program = frames.iter().position(|frame| frame.function.as_deref() == Some("MAIN__"));
+        frames.truncate(fortran_program.map_or(MAX_FRAMES, |at| at + 1));
         Some(CallStack(if frames.is_empty() {
             self.frames(raw.first()?).into_iter().take(1).collect()
         } else {

@@ -36,6 +36,7 @@ impl Trace {
             // A trace that can no longer be read remembers that, and every run of it fails.
             _ = self.each_op(rank, &mut |entry| {
                 speller.spell(entry.op, entry.block);
+                entry.polls.filter(|_| matches!(entry.op, Op::Work(_))).inspect(|&polls| speller.put("polls", [polls]));
                 graph.iter().for_each(|graph| speller.spell_edges(graph, entry.name.index));
                 flush(&mut speller.words);
                 speller.at += 1;

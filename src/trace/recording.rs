@@ -18,7 +18,8 @@ pub(crate) struct Recording {
     pub(crate) nodes: Vec<String>,
     /// What each wildcard, test, probe and cancel came to.
     pub(crate) results: BTreeMap<OpId, Recorded>,
-    /// The waits and blocking probes that stand for a polling loop, each with its number of failed polls.
+    /// The waits and blocking probes that stand for a polling loop, each with its number of failed polls, and the
+    /// computations in such loops, each with the polls that are spread over it.
     pub(crate) polls: BTreeMap<OpId, u64>,
     /// Each receive names the sender that it got, so any of them may have been a wildcard.
     pub(crate) hides_wildcards: bool,

@@ -181,7 +181,25 @@ fn a_rendezvous_waits_for_the_ends_that_must_be_in_mpi() {
         ("both", 0, None, 11_000.0),
         ("both", 1, None, 11_002.0),
         ("both", 0, Some(test), 6000.0),
+        ("receiver", 1, Some(json!({"op": "compute", "seconds": 0.001, "polls": 1})), 6002.0),
     ] {
         assert_microseconds(&partner_ends(progress, busy, between), expected);
+    }
+}
+
+#[test]
+fn a_computation_with_polls_makes_progress_as_its_tests_would() {
+    let compute = |rank: u32, seconds: f64| json!({"rank": rank, "op": "compute", "seconds": seconds});
+    let poll = json!({"rank": 1, "op": "test", "req": 1, "ended": []});
+    let folded = vec![json!({"rank": 1, "op": "compute", "seconds": 0.01, "polls": 5})];
+    let spelled = Vec::from_iter([poll, compute(1, 0.002)].into_iter().cycle().take(10));
+    for (delay, expected) in [(0.0025, 5002.0), (0.0065, 9002.0), (0.009, 11_002.0)] {
+        for computation in [&folded, &spelled] {
+            let mut lines = vec![json!({"rank": 1, "op": "irecv", "from": 0, "req": 1})];
+            lines.extend(computation.iter().cloned());
+            lines.extend([json!({"rank": 1, "op": "waitall"}), compute(0, delay)]);
+            lines.push(json!({"rank": 0, "op": "send", "to": 1, "bytes": 1_000_000}));
+            assert_microseconds(&run(2, &lines, ["", "progress = \"receiver\""], "")["rank_end"][0], expected);
+        }
     }
 }

@@ -63,7 +63,10 @@ impl Cutter<'_, '_> {
         }
         match *entry.op {
             Op::Work(work) => match self.crossings.shares.get(&name) {
-                Some(&share) => self.write(entry, &Op::Work(scaled(work, share)), None),
+                Some(&share) => {
+                    let polls = entry.polls.map(|polls| ((polls as f64 * share).round() as u64).max(1));
+                    self.write(&Entry { polls, ..*entry }, &Op::Work(scaled(work, share)), None)
+                }
                 None => self.copy_if(is_inside, entry),
             },
             Op::Nothing | Op::BufferDetach | Op::Restart { .. } => self.copy_if(is_inside, entry),
@@ -99,7 +102,7 @@ impl Cutter<'_, '_> {
 
     /// Writes `op`, whose side tables are the rank's own, in the place of `entry`.
     fn write(&mut self, entry: &Entry<'_>, op: &Op, result: Option<&Recorded>) -> io::Result<()> {
-        let polls = entry.polls.filter(|_| matches!(op, Op::Wait { blocking: true, .. }));
+        let polls = entry.polls.filter(|_| matches!(op, Op::Wait { blocking: true, .. } | Op::Work(_)));
         self.writer.add(&Entry { op, block: &self.rank.block, result, polls, ..*entry })?;
         self.rank.block.lists.clear();
         self.rank.block.parts.clear();

@@ -118,7 +118,8 @@ line! {
     ended: Vec<i64>,
     /// Recorded: whether a `cancel` succeeded.
     cancelled: bool,
-    /// Recorded: a wait or blocking probe stands for a loop in which this many polls failed.
+    /// Recorded: a wait or blocking probe stands for a loop in which this many polls failed. A `compute` is this many
+    /// equal parts, each of which begins with a poll.
     polls: u64,
     /// The call site, as a position in the header's `sites`, from 0. A `compute` has that of the call after it.
     site: u32,

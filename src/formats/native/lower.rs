@@ -130,7 +130,7 @@ impl<'n> Lowering<'_, 'n> {
             }
             Action::Nothing => Op::Nothing,
         };
-        let can_be_loop = matches!(op, Op::Wait { blocking: true, .. } | Op::Probe { blocking: true, .. });
+        let can_be_loop = op.can_have_polls();
         if let Some(polls) = self.line.polls.take_if(|_| can_be_loop) {
             self.polls.extend((polls > 0).then_some((self.block.ops.len() as u32, polls)));
         }

@@ -90,7 +90,8 @@ static void begin(struct caller caller) {
     watch_for_endings();
     start_recording(level != MPI_THREAD_SINGLE);
     if (enter(&call, caller)) {
-        about_to_block(INTERN(recorder.opening, (put_handle(phrase, MPI_COMM_WORLD), put_handle(phrase, MPI_COMM_SELF))));
+        about_to_block(
+            INTERN(recorder.opening, (put_handle(phrase, MPI_COMM_WORLD), put_handle(phrase, MPI_COMM_SELF))));
         leave_bare();
     }
 }

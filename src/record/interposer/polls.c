@@ -107,6 +107,7 @@ static void fold_into(struct spin *spin) {
     discard_draft();
     spin->flags |= REPEATED;
     spin->working += work;
+    spin->working_squares += (double)work * (double)work;
     spin->waiting += between - work;
     spin->without_core += recorder.gap_without_core;
     add_try(spin);

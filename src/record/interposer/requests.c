@@ -84,8 +84,8 @@ static bool ended_anew(int count, const MPI_Request *requests) {
     return left < named_requests || (left > 0 && succeeds_anew(0));
 }
 
-INTERPOSE_POLL(Test, (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status),
-               PUT_ONE(request), *flag, ended_anew(1, request), put_ended(phrase, 0, status));
+INTERPOSE_POLL(Test, (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status), PUT_ONE(request),
+               *flag, ended_anew(1, request), put_ended(phrase, 0, status));
 
 INTERPOSE_POLL(Request_get_status, (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status),
                PUT_ONE(&request), *flag, ended_anew(1, &request), put_ended(phrase, 0, status));

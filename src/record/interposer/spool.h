@@ -111,6 +111,8 @@ struct __attribute__((packed)) spin {
     uint64_t tries;
     /* How many misses had been written, since any other call, at the latest try. It shows which polls share a loop. */
     uint64_t misses_by_last_try;
+    /* The sum of the squares of the gaps that make up `working`. It shows how evenly the tries were spread. */
+    double working_squares;
 };
 
 struct spool {

@@ -38,6 +38,8 @@ struct Rank {
     /// The next call's times.
     before: u64,
     inside: u64,
+    /// The work between its tries.
+    gaps: Vec<u64>,
     /// The misses since any other call.
     misses: u64,
 }
@@ -56,8 +58,8 @@ impl Rank {
         );
         bytes.extend([0; ENDING_BYTES]);
         bytes.extend(format!("{:\0<NODE_BYTES$}", format!("node{rank}")).bytes());
-        let (names, slots, followed_by, before, inside, misses) = Default::default();
-        let mut spool = Self { bytes, names, slots, followed_by, before, inside, misses };
+        let (names, slots, followed_by, before, inside, gaps, misses) = Default::default();
+        let mut spool = Self { bytes, names, slots, followed_by, before, inside, gaps, misses };
         spool.call("Init", &[WORLD, 1], &[]);
         spool
     }
@@ -123,8 +125,14 @@ impl Rank {
         if flags & MISSED != 0 {
             // A poll that is repeated is tried five times, the last of them after every other miss.
             let (tries, misses_by_last_try) = if flags & REPEATED == 0 { (1, self.misses) } else { (5, u64::MAX) };
+            let gaps = std::mem::take(&mut self.gaps);
+            let squares: f64 = gaps.iter().map(|&gap| (gap * gap) as f64).sum();
             self.bytes.extend([MISS, stated]);
-            self.bytes.extend([0, inside, 0, tries, misses_by_last_try].iter().flat_map(|word| word.to_ne_bytes()));
+            self.bytes.extend(
+                [gaps.iter().sum(), inside, 0, tries, misses_by_last_try, squares.to_bits()]
+                    .iter()
+                    .flat_map(|word| word.to_ne_bytes()),
+            );
         } else if flags & RETURNED != 0 {
             self.returns(started, stated, results, inside);
         } else {

@@ -20,7 +20,22 @@ fn a_polling_loop_is_one_wait_without_its_spinning() {
 fn polls_that_the_program_gave_up_keep_their_time() {
     let mut rank = receiving();
     rank.taking(1000, 2000).flagged(RETURNED | MISSED | REPEATED, "Test", &THAT_RECEIVE, &[]).finalize();
-    assert_eq!(merging(&[&rank]).lines[1..], ["rank:0,op:compute,seconds:3e-6", "rank:0,op:test,req:1,ended:[]"]);
+    assert_eq!(
+        merging(&[&rank]).lines[1..],
+        ["rank:0,op:compute,seconds:1e-6", "rank:0,op:compute,seconds:2e-6,polls:5", "rank:0,op:test,req:1,ended:[]"]
+    );
+}
+
+#[test]
+fn computation_in_a_loop_has_as_many_polls_as_break_it_up() {
+    for (gaps, polls) in [([1_000_000; 4], 5), ([3_991_000, 3000, 3000, 3000], 1)] {
+        let mut rank = receiving();
+        rank.gaps = gaps.into();
+        rank.taking(7_000_000, 500).flagged(SPUN, "Test", &THAT_RECEIVE, &[]);
+        rank.taking(1_000_000, 0).flagged(AT_LAST, "Test", &THAT_RECEIVE, &IT_ENDED);
+        let expected = ["compute,seconds:0.007", &format!("compute,seconds:0.005,polls:{polls}"), "wait,req:1,polls:5"];
+        assert_eq!(merging(&[&rank]).lines[1..], expected.map(|line| format!("rank:0,op:{line}")));
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 use super::Translator;
 use super::details::Numbers;
 use crate::record::calls::Kind;
+use crate::record::gaps::Gaps;
 use crate::record::spool::{FAILED, NO_NEWS, REPEATED, Record};
 use crate::record::stops::Reached;
 
@@ -71,8 +72,17 @@ impl Translator<'_> {
         let poll = start.and(last).and_then(|last| self.fold(&misses, start, last)).unwrap_or(Poll::AsCalled);
         for miss in &misses {
             let is_in_loop = was_tried_after(miss, start);
-            self.lines.add_work(miss.before.saturating_add(if is_in_loop { 0 } else { miss.inside }));
-            if !miss.is(NO_NEWS) && (!is_in_loop || poll == Poll::AsCalled) {
+            let has_line = !is_in_loop || poll == Poll::AsCalled;
+            let mut gaps = miss.spin.working;
+            gaps.add(Gaps::equal(miss.spin.tries, if is_in_loop { 0 } else { miss.inside }));
+            self.lines.add_work(miss.before);
+            // A library that has its answer at once makes no progress.
+            if miss.is(NO_NEWS) || has_line && miss.spin.tries < 2 {
+                self.lines.add_work(gaps.nanoseconds);
+            } else {
+                self.lines.add_polled_work(gaps);
+            }
+            if has_line && !miss.is(NO_NEWS) {
                 self.translate(miss, &Poll::AsCalled);
             }
         }

@@ -13,6 +13,7 @@ use super::sharing::Sharing;
 use super::{Clock, Run};
 use crate::base::error::Result;
 use crate::base::hints::{likely, unlikely};
+use crate::base::ids::Rank;
 use crate::base::slab::{Handle, Slab};
 use crate::observe::Cost;
 use crate::platform::network::{Conventions, Network};
@@ -26,7 +27,7 @@ pub(super) struct Flow<'n, C: Clock> {
     prices: prices::Prices<'n>,
     links: transfers::Links<C::Time>,
     cores: work::Cores<C::Time>,
-    absences: progress::Absences,
+    absences: progress::Absences<C::Time>,
     interventions: Slab<Intervention>,
     /// What is being taken from a solver: all that ends at one instant goes before it solves again.
     finishing: Option<Solver>,
@@ -55,6 +56,8 @@ enum Event {
     SendComplete(MessageId),
     RecvComplete(MessageId),
     Intervention(Handle<Intervention>),
+    /// A rank polls in the computation that has this number, if that still lasts.
+    Poll(Rank, u32),
 }
 
 const _: () = assert!(size_of::<Event>() == 16);
@@ -154,6 +157,7 @@ impl<'n, C: Clock> Flow<'n, C> {
             Event::Resume(task) => self.resume(run, task)?,
             Event::Post(id) => self.post(run, id)?,
             Event::Drain(id) => self.drain(run, id),
+            Event::Poll(rank, call) => self.poll(run, rank, call),
             Event::Envelope(id) => self.bring(run, id, Notice::Envelope),
             Event::SendComplete(id) => self.bring(run, id, Notice::SendComplete),
             Event::RecvComplete(id) => self.bring(run, id, Notice::RecvComplete),

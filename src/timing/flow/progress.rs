@@ -1,59 +1,78 @@
 //! Progress: a rendezvous that needs one of its ends to be in MPI waits until that rank next makes a call.
 //!
 //! A rank is outside MPI while it computes or sleeps. Any call counts as progress, also a test or a probe that takes no
-//! time. Data that has started to flow goes on without its ends.
+//! time, and so do the polls that a recording has within a computation. Data that has started to flow goes on without
+//! its ends.
 
 use rustc_hash::FxHashMap;
 
 use super::{Event, Flow};
 use crate::base::error::Result;
-use crate::base::ids::Rank;
+use crate::base::ids::{OpId, Rank};
 use crate::base::slab::place;
 use crate::observe::Cost;
 use crate::protocol::{MessageId, Task, TaskKind};
-use crate::timing::{Clock, Run};
+use crate::timing::{Clock, Run, Term};
 
 /// Which ranks are outside MPI, and what waits for them.
 #[derive(Default)]
-pub(super) struct Absences {
+pub(super) struct Absences<T> {
     /// By rank, as far as any has computed.
-    ranks: Vec<Absence>,
+    ranks: Vec<Absence<T>>,
     /// For each rank: the messages that wait for it, and the time from its return until their data flows.
     held: FxHashMap<Rank, Vec<(MessageId, f64)>>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Absence {
+struct Absence<T> {
     is_outside: bool,
     /// The number of the call that follows the rank's latest computation.
     next_call: u32,
+    /// If that computation has polls: its start, and the nanoseconds from one to the next.
+    polls: Option<(T, f64)>,
 }
 
-impl Absences {
-    /// Holds a message if `rank` is outside MPI, and says whether it is.
-    #[inline(never)]
-    pub(super) fn hold(&mut self, rank: Rank, message: MessageId, rest: f64) -> bool {
-        let is_outside = self.is_outside(rank);
-        if is_outside {
-            self.held.entry(rank).or_default().push((message, rest));
-        }
-        is_outside
-    }
-
+impl<T> Absences<T> {
     fn is_outside(&self, rank: Rank) -> bool {
         self.ranks.get(rank.index()).is_some_and(|it| it.is_outside)
     }
 }
 
 impl<C: Clock> Flow<'_, C> {
-    /// A task has begun a computation or a sleep. If it has made a call since its last one, that call made progress.
+    /// Holds a message if `rank` is outside MPI, and says whether it is.
     #[inline(never)]
-    pub(super) fn leave_mpi(&mut self, run: &mut Run<'_, '_, C>, task: Task, takes_time: bool) {
+    pub(super) fn hold(&mut self, run: &mut Run<'_, '_, C>, rank: Rank, message: MessageId, rest: f64) -> bool {
+        let Some(&Absence { is_outside: true, next_call, polls }) = self.absences.ranks.get(rank.index()) else {
+            return false;
+        };
+        let held = self.absences.held.entry(rank).or_default();
+        held.push((message, rest));
+        if let Some((since, gap)) = polls.filter(|_| held.len() == 1) {
+            let (start, now, call) = (C::ns(since), C::ns(run.now), next_call - 1);
+            let next = (start + ((now - start) / gap).ceil() * gap).max(now);
+            let time = run.clock.reach(since, next, Term { cost: Cost::Compute, op: OpId::of(rank, call), units: 0.0 });
+            self.queue.push(time, Event::Poll(rank, call));
+        }
+        true
+    }
+
+    #[inline(never)]
+    pub(super) fn poll(&mut self, run: &mut Run<'_, '_, C>, rank: Rank, call: u32) {
+        if self.absences.ranks[rank.index()].next_call == call + 1 {
+            self.make_progress(run, rank);
+        }
+    }
+
+    /// A task has begun a computation or a sleep of `ns`. If it has made a call since its last one, or begins with a
+    /// poll, that made progress.
+    #[inline(never)]
+    pub(super) fn leave_mpi(&mut self, run: &mut Run<'_, '_, C>, task: Task, ns: f64) {
         if matches!(task.kind(), TaskKind::Main(_)) {
-            let call = run.core.doing(task).index;
+            let op = run.core.doing(task);
+            let polls = run.core.program().polls_within(op).map(|polls| (run.now, ns / polls as f64));
             let absence = place(&mut self.absences.ranks, task.rank.get());
-            let before = std::mem::replace(absence, Absence { is_outside: takes_time, next_call: call + 1 });
-            if before.next_call != call {
+            let before = std::mem::replace(absence, Absence { is_outside: ns > 0.0, next_call: op.index + 1, polls });
+            if before.next_call != op.index || polls.is_some() {
                 self.make_progress(run, task.rank);
             }
         }

@@ -221,11 +221,11 @@ impl<C: Clock> Flow<'_, C> {
 
     #[inline(always)]
     pub(super) fn matched(&mut self, run: &mut Run<'_, '_, C>, id: MessageId) {
-        let flight = &mut self.links.flights[id.index() as usize];
-        let Flight { is_eager, has_control, reply, volume, progress, .. } = *flight;
-        if unlikely(progress != Progress::Background) && self.absences.hold(run.core.live_message(id).to, id, reply) {
+        let Flight { is_eager, has_control, reply, volume, progress, .. } = self.links.flights[id.index() as usize];
+        if unlikely(progress != Progress::Background) && self.hold(run, run.core.live_message(id).to, id, reply) {
             return;
         }
+        let flight = &mut self.links.flights[id.index() as usize];
         if !is_eager && (likely(reply > 0.0) || volume > 0.0 || has_control) {
             let name = run.core.live_message(id).name;
             self.queue.push(run.after(reply, Cost::Latency, name), Event::Drain(id));
@@ -237,10 +237,11 @@ impl<C: Clock> Flow<'_, C> {
     #[inline(always)]
     pub(super) fn drain(&mut self, run: &mut Run<'_, '_, C>, id: MessageId) {
         let Some(message) = run.core.message(id) else { return };
+        let source = message.envelope.source;
         let progress = &mut self.links.flights[id.index() as usize].progress;
         if unlikely(*progress == Progress::Both) {
             *progress = Progress::Background;
-            if self.absences.hold(message.envelope.source, id, 0.0) {
+            if self.hold(run, source, id, 0.0) {
                 return;
             }
         }

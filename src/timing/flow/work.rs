@@ -56,15 +56,19 @@ impl<C: Clock> Flow<'_, C> {
         run.core.begin_work(task);
         let processor = self.network.processor(task.rank);
         let stretch = run.core.policy().stretch(run.core.doing(task));
-        let done = match work {
-            Work::Sleep(ns) => self.pause(run, task, ns, Cost::Sleep),
+        let ns = match work {
+            Work::Sleep(ns) => ns,
             // A collective's flops are computed even so.
-            _ if unlikely(self.conventions.skip_compute) && !task.is_background() => true,
-            Work::Time(ns) => self.occupy(run, task, processor, ns * processor.time_scale * stretch, Cost::Compute),
-            Work::Flops(flops) => self.occupy(run, task, processor, flops / processor.speed * stretch, Cost::Compute),
+            _ if unlikely(self.conventions.skip_compute) && !task.is_background() => 0.0,
+            Work::Time(ns) => ns * processor.time_scale * stretch,
+            Work::Flops(flops) => flops / processor.speed * stretch,
+        };
+        let done = match work {
+            Work::Sleep(_) => self.pause(run, task, ns, Cost::Sleep),
+            Work::Time(_) | Work::Flops(_) => self.occupy(run, task, processor, ns, Cost::Compute),
         };
         if unlikely(self.conventions.needs_progress) {
-            self.leave_mpi(run, task, !done);
+            self.leave_mpi(run, task, ns);
         }
         if done {
             run.core.end_work(task);

@@ -41,7 +41,7 @@ pub(super) fn decode(contents: &[u8], scope: Scope<'_>, indices: Range<u32>, chu
             chunk.results.push((name, decoder.result(&op)?));
         }
         if first & codes::HAS_POLLS != 0 {
-            let can_be_loop = matches!(op, Op::Wait { blocking: true, .. } | Op::Probe { blocking: true, .. });
+            let can_be_loop = op.can_have_polls();
             require(can_be_loop, "a call that cannot be a polling loop has failed polls")?;
             chunk.polls.push((name, decoder.times.number()?));
         }

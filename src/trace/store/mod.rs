@@ -74,10 +74,14 @@ impl Chunk {
         self.results.binary_search_by_key(&name, |&(of, _)| of).ok().map(|at| &self.results[at].1)
     }
 
+    pub(crate) fn polls(&self, name: OpId) -> Option<u64> {
+        self.polls.binary_search_by_key(&name, |&(of, _)| of).ok().map(|at| self.polls[at].1)
+    }
+
     /// An operation that is here.
     pub(super) fn entry(&self, name: OpId) -> Entry<'_> {
         let (block, position) = (&self.block, (name.index - self.first) as usize);
-        let polls = self.polls.binary_search_by_key(&name, |&(of, _)| of).ok().map(|at| self.polls[at].1);
+        let polls = self.polls(name);
         Entry {
             name,
             op: &block.ops[position],

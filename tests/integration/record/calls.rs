@@ -298,7 +298,7 @@ fn the_spool_of_requests_that_end_one_at_a_time_grows_with_their_number() {
             let waits = bench.calls(0).iter().filter(|call| call.contains(" ended:[") && !call.contains("[]")).count();
             assert_eq!((waits, bench.header().get("unmodelled")), (4000, None), "{mpi} {case}");
             let notes = bench.replays_as("ok")["notes"].to_string();
-            assert!(!notes.contains("recorded result"), "{mpi} {case}: {notes}");
+            assert!(!notes.contains("could not be had"), "{mpi} {case}: {notes}");
         }
     }
 }

@@ -131,8 +131,7 @@ fn each_language_gives_its_own_lines_without_the_bindings() {
         for binding in ["-DUSE_MPI", "-DUSE_MPI_F08"] {
             bench.build(&format!("mpif90.{mpi} -g {binding} solver.F90 -o program"));
             bench.each_way(mpi, "./program", || {
-                let stacks = bench.call_stacks(1);
-                assert!(stacks[0].starts_with("barrier: solver::total (inner), MAIN__ (outer)"), "{stacks:?}");
+                assert_eq!(bench.call_stacks(1), ["barrier: solver::total (inner), MAIN__ (outer)"]);
             });
         }
     }

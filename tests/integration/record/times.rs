@@ -36,3 +36,17 @@ fn eight_ranks_on_two_cores_replay_in_the_time_that_each_computed_and_slept() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs MPICH"]
+fn tests_during_a_computation_let_a_rendezvous_go_on() {
+    let bench = Bench::new();
+    bench.compile("mpicc.mpich", "overlap.c", &[]).record("mpirun.mpich -np 2 ./program").exits(0);
+    bench.scratch.mpisim("convert trace.jsonl -o trace.mpitrace").exits(0);
+    for trace in ["trace.jsonl", "trace.mpitrace"] {
+        let run = bench.scratch.mpisim(&format!("run {trace} --set progress=receiver --json")).exits(0).json();
+        // The sender has a tenth of the receiver's work, and does not wait for the rest.
+        let [sender, receiver] = [0, 1].map(|rank| run["rank_end"][rank].as_f64().unwrap());
+        assert!(sender < receiver / 2.0, "{run}");
+    }
+}
