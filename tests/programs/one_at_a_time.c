@@ -26,18 +26,19 @@ static void receive(int total, const char *call, const char *habit) {
     MPI_Request *requests = all;
     int *indices = calloc((size_t)total, sizeof(int));
     int count = total;
+    /* A call for some can end only one if the rank sends the messages itself. */
+    int sender = strstr(call, "some") ? 0 : 1;
     for (int at = 0; at < total; at++) {
-        MPI_Irecv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &requests[at]);
+        MPI_Irecv(NULL, 0, MPI_BYTE, sender, 0, MPI_COMM_WORLD, &requests[at]);
     }
     for (int done = 0; done < 2 * total; done++) {
-        /* A call for some can end only one, since the next is sent only when it is asked for. */
-        if (strstr(call, "some")) {
-            MPI_Send(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        if (sender == 0) {
+            MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
         }
         end_one(call, count, requests, indices);
         int at = indices[0];
         if (done < total) {
-            MPI_Irecv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &requests[at]);
+            MPI_Irecv(NULL, 0, MPI_BYTE, sender, 0, MPI_COMM_WORLD, &requests[at]);
         } else if (strcmp(habit, "erase") == 0) {
             memmove(&requests[at], &requests[at + 1], (size_t)(--count - at) * sizeof(MPI_Request));
         } else if (strcmp(habit, "swap") == 0) {
@@ -64,10 +65,7 @@ int main(int argc, char **argv) {
     if (rank == 0) {
         receive(count, call, argc > 3 ? argv[3] : "leave");
     }
-    for (int at = 0; rank == 1 && at < 2 * count; at++) {
-        if (strstr(call, "some")) {
-            MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        }
+    for (int at = 0; rank == 1 && !strstr(call, "some") && at < 2 * count; at++) {
         MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
     }
     MPI_Pcontrol(0);

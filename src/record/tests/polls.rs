@@ -80,7 +80,7 @@ fn waiting_for_the_request_of_an_unmodelled_call_keeps_its_time() {
     let mut rank = Rank::new(0, 1);
     rank.taking(0, 1000).flagged(SPUN, "Test", &OTHER_REQUEST, &[]).flagged(AT_LAST, "Test", &OTHER_REQUEST, &IT_ENDED);
     rank.taking(0, 2000).call("Wait", &OTHER_REQUEST, &IT_ENDED);
-    assert_eq!(merging(&[&rank]).lines, ["rank:0,op:compute,seconds:3e-6"]);
+    assert_eq!(merging(&[&rank]).lines, ["rank:0,op:compute,seconds:3e-6,polls:2"]);
 }
 
 #[test]

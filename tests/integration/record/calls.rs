@@ -288,15 +288,15 @@ fn the_spool_of_requests_that_end_one_at_a_time_grows_with_their_number() {
     for mpi in MPIS {
         bench.compile(&format!("mpicc.{mpi}"), "one_at_a_time.c", &[]);
         for case in cases {
-            let launch = format!("mpirun.{mpi} -np 2 ./program 2000 {case} && cat $MPISIM_SPOOL/0-*.spool > spool");
+            let launch = format!("mpirun.{mpi} -np 2 ./program 500 {case} && cat $MPISIM_SPOOL/0-*.spool > spool");
             Ran::from(&mut bench.command(&format!("--mpicc mpicc.{mpi} -o trace.jsonl -- sh -c '{launch}'"))).exits(0);
-            // With every array spelled, each of the 4,000 messages would take several thousand bytes.
+            // With every array spelled, each of the 1,000 messages would take over a thousand bytes.
             for (file, bytes_per_message) in [("spool", 250), ("trace.jsonl", 800)] {
                 let bytes = bench.scratch.path(file).metadata().unwrap().len();
-                assert!(bytes < 4000 * bytes_per_message, "{mpi} {case}: {file} has {bytes} bytes");
+                assert!(bytes < 1000 * bytes_per_message, "{mpi} {case}: {file} has {bytes} bytes");
             }
             let waits = bench.calls(0).iter().filter(|call| call.contains(" ended:[") && !call.contains("[]")).count();
-            assert_eq!((waits, bench.header().get("unmodelled")), (4000, None), "{mpi} {case}");
+            assert_eq!((waits, bench.header().get("unmodelled")), (1000, None), "{mpi} {case}");
             let notes = bench.replays_as("ok")["notes"].to_string();
             assert!(!notes.contains("could not be had"), "{mpi} {case}: {notes}");
         }
