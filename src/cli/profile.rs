@@ -1,20 +1,22 @@
 //! `mpisim profile`: which lines of a program wait, why, and what would help.
 
+use super::program_args::MaybeProgram;
 use super::run_args::WindowedRunArgs;
-use super::{Exit, terminal};
-use mpisim::{ProfileOptions, Result};
+use super::{Exit, progress, terminal, window_args};
+use mpisim::exec::Compute;
+use mpisim::{ProfileOptions, Result, RunProfile};
 
 /// Find the source lines that wait, the computation that causes it, and the changes that would gain most
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  mpisim record -o app.mpitrace -- mpirun -np 8 ./app
+  mpisim profile -n 64 --platform fat-tree -- ./app input.dat
   mpisim profile app.mpitrace --platform infiniband
   mpisim profile app.mpitrace --window allreduce:100..110 --json")]
 pub(super) struct Args {
     /// How many sites to show; JSON has them all
     #[arg(long, value_name = "N", default_value_t = ProfileOptions::DEFAULT_ROWS)]
     top: usize,
-    /// Do not look for the changes that would gain most, which takes up to ten runs
+    /// Do not look for the changes that would gain most, which takes up to a dozen runs
     #[arg(long)]
     no_changes: bool,
     /// Write one JSON object
@@ -22,10 +24,25 @@ pub(super) struct Args {
     json: bool,
     #[command(flatten)]
     run: WindowedRunArgs,
+    #[command(flatten)]
+    program: MaybeProgram,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
-    let (trace, simulation) = args.run.load()?;
+    let (trace, simulation) = match args.program.executable(args.run.trace.path())? {
+        None => args.run.load()?,
+        Some(program) => {
+            let program = program.compute(Compute::Measured).spare_standard_output(true).before_output(progress::clear);
+            let (window, machine) = (args.run.window()?, args.run.machine.load(program.outline())?);
+            let simulation = args.run.simulation.build(None)?.machine(machine);
+            let (mut summary, trace) = program.run_and_trace(&simulation)?;
+            terminal::gather_notes(&mut summary.outcome.notes);
+            let Some(trace) = trace else {
+                return terminal::answer(&RunProfile::from(summary), args.json).map(|()| Exit::Fault);
+            };
+            (window_args::cut(trace, &window, &simulation)?, simulation)
+        }
+    };
     let mut profile =
         simulation.profile(&trace, &ProfileOptions::new().rows(args.top).try_changes(!args.no_changes))?;
     profile.run.repeat = Some(terminal::command_line());

@@ -71,7 +71,10 @@ impl MaybeProgram {
 /// The process's arguments, with `mpirun`'s `-np` as `-n`. Clap would read it as `-n p`.
 pub(super) fn arguments() -> Vec<OsString> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if words.get(1).is_some_and(|command| ["exec", "explore", "scenario", "sweep"].iter().any(|it| command == it)) {
+    if words
+        .get(1)
+        .is_some_and(|command| ["exec", "explore", "profile", "scenario", "sweep"].iter().any(|it| command == it))
+    {
         // A later one is the program's own.
         let first = words.iter_mut().find(|word| ["-n", "-np", "--np", "--"].iter().any(|flag| word == flag));
         first.filter(|word| *word == "-np").into_iter().for_each(|word| *word = "-n".into());

@@ -8,7 +8,7 @@ use super::simulation_args::SimulationArgs;
 use super::terminal;
 use super::trace_args::TraceArgs;
 use super::window_args::{self, WindowArgs};
-use mpisim::{Result, Simulation, Trace};
+use mpisim::{Result, RunWindow, Simulation, Trace};
 
 #[derive(clap::Args)]
 pub(super) struct RunArgs {
@@ -38,9 +38,13 @@ impl Deref for WindowedRunArgs {
 }
 
 impl WindowedRunArgs {
+    pub(super) fn window(&self) -> Result<RunWindow> {
+        self.window.parse().map(Option::unwrap_or_default)
+    }
+
     /// As [`RunArgs::load`], with the trace cut to the window.
     pub(super) fn load(&self) -> Result<(Trace, Simulation)> {
-        let window = self.window.parse()?.unwrap_or_default();
+        let window = self.window()?;
         let (trace, simulation) = self.run.load()?;
         Ok((window_args::cut(trace, &window, &simulation)?, simulation))
     }

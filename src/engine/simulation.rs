@@ -10,7 +10,7 @@ use crate::base::ids::Rank;
 use crate::base::limits::MAX_QUANTITY;
 use crate::base::progress::{Activity, Callback, Meter, Progress};
 use crate::base::units::{NS_PER_SECOND, counted};
-use crate::edits::Edits;
+use crate::edits::{Edit, Edits};
 use crate::matching::{Ordering, Rules};
 use crate::observe::Monitor;
 use crate::observe::Observer;
@@ -69,6 +69,9 @@ impl Default for Simulation {
 /// How often in all receives of unknown size poll in vain before they block, so that a message that
 /// never comes is a deadlock and not an endless run.
 const MOST_POLLS: u32 = 2_000_000;
+
+const NEEDS_PROGRESS: &str = "on this machine a large message moves only once its receiver is in MPI, which can undo an \
+                              overlap; --set progress=background lifts that";
 
 impl Simulation {
     /// An undisturbed run on the trace's default machine, with seed 0.
@@ -173,7 +176,11 @@ impl Simulation {
         if !self.edits.is_empty() && !self.script.is_empty() {
             return Err(Error::new("a witness or script is for the code as it is").help("leave out the what-if"));
         }
-        Ok((self.unedited(), self.edits.apply(trace, &self.progress)?))
+        let mut edited = self.edits.apply(trace, &self.progress)?;
+        if self.edits.each().any(|edit| matches!(edit, Edit::Overlap(_))) && self.machine_for(trace).needs_progress() {
+            edited.to_mut().notes.push(NEEDS_PROGRESS.to_owned());
+        }
+        Ok((self.unedited(), edited))
     }
 
     pub(crate) fn unedited(&self) -> Self {
@@ -280,7 +287,7 @@ impl Simulation {
         self.validate()?;
         if !self.edits.is_empty() {
             let error = Error::new("a what-if on the code needs a trace, since it must know the calls ahead");
-            return Err(error.help("save one with `mpisim exec -o TRACE`, and give that the setting"));
+            return Err(error.help("leave it out"));
         }
         let disturbed = self.chance.jitter > 0.0 || self.chance.duplicate > 0.0 || !self.script.is_empty();
         let mut monitor = (self.check || disturbed || self.rules != Rules::MPI).then(Monitor::default);

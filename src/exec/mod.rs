@@ -51,7 +51,7 @@ pub enum Compute {
 }
 
 /// A command whose processes are the ranks of an MPI program.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Executable {
     pub(crate) words: Vec<OsString>,
     /// The ranks, without calls.
@@ -178,12 +178,36 @@ impl Executable {
     /// [`Simulation::check`] and a witness also have MPI's rules for callers checked. There is no critical path, since
     /// that takes further runs: find it in the [saved trace](Self::save_trace).
     ///
+    /// With a what-if on the code, such as `balance=perfect`, the program is run as it is and its trace is replayed with
+    /// the change.
+    ///
     /// A fault of the program is an outcome. A call that mpisim's MPI lacks is an error.
     pub fn run(&self, simulation: &Simulation, outputs: Outputs<'_>) -> Result<RunSummary<'_>> {
+        if !simulation.edits.is_empty() {
+            let (mut summary, trace) = self.run_and_trace(simulation)?;
+            if let Some(trace) = trace {
+                summary.outcome = simulation.run_with(&trace, outputs)?.outcome;
+            }
+            return Ok(summary);
+        }
         #[cfg(has_mpi)]
         return host::run(self, simulation, outputs);
         #[cfg(not(has_mpi))]
         Err(unavailable((simulation, outputs)))
+    }
+
+    /// Makes one timed run of the code as it is, and also gives its trace if it is ok.
+    pub fn run_and_trace(&self, simulation: &Simulation) -> Result<(RunSummary<'_>, Option<Trace>)> {
+        let folder = tempfile::tempdir().map_err(|cause| {
+            Error::io(&cause, format!("cannot make a scratch folder: {cause}")).help("set TMPDIR to a folder with room")
+        })?;
+        let path = self.trace.clone().unwrap_or_else(|| folder.path().join("program.mpitrace"));
+        let saving = self.clone().save_trace(&path);
+        let RunSummary { outcome, compute, .. } = saving.run(&simulation.unedited(), Outputs::new())?;
+        let trace = outcome.is_ok().then(|| Trace::load(&path)).transpose()?;
+        let mut summary = RunSummary::new(outcome, &self.outline, simulation.machine_for(&self.outline));
+        summary.compute = compute;
+        Ok((summary, trace))
     }
 
     /// Runs the program in every way that MPI allows, those that change the fewest choices first, on all cores. The

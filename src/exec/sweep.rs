@@ -36,7 +36,7 @@ pub struct SweepOptions {
 }
 
 /// What keeps one run apart from this process and from other runs.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Apart {
     /// It counts the runs that are made at once.
     pub(super) copy: usize,

@@ -113,6 +113,10 @@ impl Level {
 }
 
 impl Cluster {
+    pub(super) fn needs_progress(&self) -> bool {
+        self.levels.iter().any(|level| level.progress != Progress::Background)
+    }
+
     pub(super) fn set_progress(&mut self, value: &str) -> Result<()> {
         let known = Progress::NAMES.into_iter().find(|(name, _)| *name == keyword(value));
         let unknown = || Error::new(format!("unknown value `{value}`")).suggest(value, Progress::NAMES.map(|it| it.0));
@@ -182,7 +186,7 @@ impl Cluster {
         let ports = if has_ports { node_ports::assign(&placement, self.nodes.shape, cluster.nics) } else { Vec::new() };
         let conventions = &mut cluster.conventions;
         let is_corrected = !conventions.collectives.corrections.is_empty();
-        conventions.needs_progress = cluster.levels.iter().any(|level| level.progress != Progress::Background);
+        conventions.needs_progress = self.needs_progress();
         let goes_by_call = is_corrected || conventions.needs_progress;
         conventions.cache = cluster.memory.map(|memory| memory.cache).or(goes_by_call.then_some(0));
         conventions.collectives.hosts = Some(placement.spots.iter().map(|spot| spot.node).collect());

@@ -13,6 +13,7 @@ use super::simgrid::SimGrid;
 use super::{LogGops, Placed, assumed};
 use crate::base::error::{Error, Result};
 use crate::base::fingerprint::fingerprint;
+use crate::base::limits::MAX_QUANTITY;
 use crate::base::units::NS_PER_SECOND;
 use crate::collectives::Tuning;
 use crate::trace::{self, Hostfile, Trace};
@@ -54,7 +55,7 @@ pub(crate) enum Model {
 pub(crate) struct Baseline {
     /// In nanoseconds.
     pub(crate) latency: f64,
-    /// In bytes a second; infinite under LogGOPS with `G=0`.
+    /// In bytes a second; infinite after `bandwidth=inf`, or under LogGOPS with `G=0`.
     pub(crate) bandwidth: f64,
     /// The largest message whose standard send does not wait for its receive.
     pub(crate) eager: u64,
@@ -298,6 +299,11 @@ impl Machine {
         }
     }
 
+    /// Whether some rendezvous moves only while an end is in MPI.
+    pub(crate) fn needs_progress(&self) -> bool {
+        !self.is_ideal && matches!(&self.model, Model::Cluster(cluster) if cluster.needs_progress())
+    }
+
     /// The parameters, if the model is LogGOPS.
     pub(crate) fn as_loggops(&self) -> Option<&LogGops> {
         if let Model::LogGops(model, _) = &self.model { Some(model) } else { None }
@@ -314,7 +320,8 @@ impl Machine {
             }
             Model::SimGrid(platform) => (platform.latency(), platform.bandwidth(), platform.settings.eager()),
         };
-        Ok(Baseline { latency, bandwidth, eager })
+        // What `bandwidth=inf` sets has been through a division since.
+        Ok(Baseline { latency, bandwidth: if bandwidth > MAX_QUANTITY / 2.0 { f64::INFINITY } else { bandwidth }, eager })
     }
 
     pub(super) fn tuning(&mut self) -> &mut Tuning {

@@ -124,6 +124,8 @@ fn an_ideal_network_takes_no_time_and_an_infinite_bandwidth_none_for_bytes() {
         let infinite = format!("{machine} --set bandwidth=inf --set overhead=0us");
         let [small, large] = [1 << 24, 1 << 32].map(|bytes| makespan(&sized(bytes), &infinite));
         assert_close(&large, small.as_f64().unwrap());
+        let tolerance = scratch.write("t", sized(1 << 24)).mpisim(&format!("tolerance t {infinite} --json"));
+        assert!(tolerance.exits(0).json()["bandwidth"]["base"].is_null(), "{machine}");
         assert!(large.as_f64().unwrap() > 2.001e-3, "{machine}");
     }
 }

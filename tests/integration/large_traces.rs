@@ -150,6 +150,27 @@ fn a_window_is_given_by_times_or_by_collectives() {
 }
 
 #[test]
+fn a_window_of_times_keeps_the_waiting_that_is_under_way_as_it_opens() {
+    use crate::profile::{op, program};
+    // Rank 0 waits from 0 s to 4 s, and then computes until 9 s.
+    let (send, recv) = (op("send", r#""to":0,"bytes":8"#), op("recv", r#""from":1"#));
+    for (waiting, late) in [
+        (vec![op("barrier", "")], op("barrier", "")),
+        (vec![recv], send.clone()),
+        (vec![op("probe", r#""from":1"#), op("recv", r#""from":1"#)], send.clone()),
+        (vec![op("irecv", r#""from":1,"req":1"#), op("nothing", ""), op("wait", r#""req":1"#)], send),
+        (vec![op("send", r#""to":1,"bytes":8,"mode":"sync""#)], op("recv", r#""from":0"#)),
+    ] {
+        let trace = program(2, |rank| match rank {
+            0 => waiting.iter().map(|call| (0.0, call.clone(), 1)).chain([(5.0, op("nothing", ""), 2)]).collect(),
+            _ => vec![(4.0, late.clone(), 3)],
+        });
+        let scratch = Scratch::new();
+        assert_close(&makespan(scratch.write("a.jsonl", trace), "run a.jsonl --window 1s..8s"), 7.0);
+    }
+}
+
+#[test]
 fn pcontrol_marks_the_window_unless_another_is_asked_for_or_the_run_has_a_fault() {
     let scratch = steps(["1", "", "0", "", "", "1", "2", "", "0", "", ""]);
     assert_close(&makespan(&scratch, "run a.jsonl"), 5.0);

@@ -52,7 +52,7 @@ fn a_wait_is_charged_to_the_uneven_computation_and_not_to_the_last() {
     assert_eq!([&site["caused_by"][0]["computation"], &cause["line"], &cause["most_rank"]], [0, 10, 3]);
     assert_eq!(found["computations"][1]["causes_wait"], 0.0);
     assert_close(&found["efficiency"]["load_balance"], 5.5 / 7.0);
-    let balance = found["changes"].as_array().unwrap().iter().find(|it| it["setting"] == "balance@app.c:10=perfect");
+    let balance = found["changes"].as_array().unwrap().iter().find(|it| it["settings"][0] == "balance@app.c:10=perfect");
     assert_close(&balance.unwrap()["gain"], 1.5 / 7.0);
 }
 
@@ -62,7 +62,7 @@ fn each_change_gains_what_a_run_with_its_setting_does() {
     let found = scratch.write("t", uneven(3.0)).mpisim("profile t --loggops L=0.5s --json").exits(0).json();
     assert!(found["changes"].as_array().unwrap().len() >= 4, "{found}");
     for change in found["changes"].as_array().unwrap() {
-        let run = scratch.mpisim(&format!("run t --loggops L=0.5s --json --set {}", change["setting"]));
+        let run = scratch.mpisim(&format!("run t --loggops L=0.5s --json --set {}", change["settings"][0]));
         assert_eq!(run.exits(0).json()["makespan"], change["makespan"]);
     }
 }

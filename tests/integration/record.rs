@@ -4,6 +4,7 @@ mod applications;
 mod calls;
 mod coverage;
 mod endings;
+mod imbalance;
 mod launching;
 mod sites;
 mod times;

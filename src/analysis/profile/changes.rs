@@ -20,8 +20,8 @@ const WORTHWHILE: f64 = 0.001;
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Change {
-    /// As `--set` takes it.
-    pub(crate) setting: String,
+    /// Each as `--set` takes it.
+    pub(crate) settings: Vec<String>,
     /// The same in words.
     pub(crate) description: String,
     /// In seconds.
@@ -40,12 +40,13 @@ impl Change {
         meter: &Meter,
     ) -> Result<Vec<Self>> {
         let base = simulation.clone().machine(simulation.machine_for(trace)).check(false).keep_matches(false);
-        let attempt = |(setting, description): (String, String)| {
-            let (name, value) = setting.split_once('=').expect("a setting has a value");
-            let (changed, edited) = base.clone().set(name, value)?.edited(trace)?;
+        let attempt = |(settings, description): (Vec<String>, String)| {
+            let mut each = settings.iter().filter_map(|setting| setting.split_once('='));
+            let changed = each.try_fold(base.clone(), |simulation, (name, value)| simulation.set(name, value))?;
+            let (changed, edited) = changed.edited(trace)?;
             let run = changed.time(&edited, &changed.place(&edited)?, meter)?;
             let gain = 1.0 - run.makespan / outcome.makespan;
-            let change = Self { setting, description, makespan: run.makespan, gain };
+            let change = Self { settings, description, makespan: run.makespan, gain };
             meter.advance_by_run(trace.operations()).map(|()| (run.is_ok() && gain >= WORTHWHILE).then_some(change))
         };
         let mut candidates = for_network(profile);
@@ -56,14 +57,20 @@ impl Change {
         let tried: Result<Vec<_>> = candidates.into_par_iter().with_max_len(1).map(attempt).collect();
         let mut changes = Vec::from_iter(tried?.into_iter().flatten());
         changes.sort_by(|one, other| other.gain.total_cmp(&one.gain));
+        // Of two that start alike, the one that asks for more must gain more.
+        let is_idle = |change: &Self| {
+            let does_as_well = |other: &Self| change.settings[..1] == other.settings && change.gain < other.gain + WORTHWHILE;
+            change.settings.len() > 1 && changes.iter().any(does_as_well)
+        };
+        changes.iter().position(is_idle).into_iter().for_each(|at| _ = changes.remove(at));
         Ok(changes)
     }
 }
 
-fn for_network(profile: &Profile) -> Vec<(String, String)> {
+fn for_network(profile: &Profile) -> Vec<(Vec<String>, String)> {
     let matters = profile.efficiency.and_then(|it| it.transfer).is_some_and(|transfer| transfer <= 1.0 - WORTHWHILE);
     let changes = [("latency=0.5x", "halve the latency"), ("bandwidth=2x", "double the bandwidth")];
-    changes.into_iter().filter(|_| matters).map(|(setting, words)| (setting.to_owned(), words.to_owned())).collect()
+    changes.into_iter().filter(|_| matters).map(|(setting, words)| (vec![setting.to_owned()], words.to_owned())).collect()
 }
 
 fn for_code(trace: &Trace, outcome: &Outcome, profile: &Profile) -> Vec<(Edit, String)> {

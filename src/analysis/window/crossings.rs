@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Inside;
+use super::opening::Opening;
 use crate::base::ids::{OpId, Rank};
 use crate::observe::Observer;
 use crate::program::{CallKind, Program};
@@ -17,11 +18,16 @@ pub(super) struct Crossings {
     pub(super) inside: Inside,
     /// The window, if it is one of times. `inside` is then found as the run goes.
     times: Option<Range<f64>>,
+    /// Until a window of times opens.
+    opening: Option<Opening>,
+    /// The operations that were under way then, and those of their ends that have found a partner in the window.
+    under_way: FxHashSet<OpId>,
+    paired_since: FxHashSet<End>,
     /// For each rank: how many operations it has begun, and since when it computes, if it does.
     ranks: Vec<(u32, Option<f64>)>,
     /// The part that is in the window, of each computation that crosses an edge.
     pub(super) shares: FxHashMap<OpId, f64>,
-    /// The sends, receives and probes in the window that have no partner there.
+    /// The sends, receives and probes that begin in the window and have no partner there.
     pub(super) unpaired: FxHashSet<End>,
     /// The probes that have found each unpaired send.
     probes: FxHashMap<OpId, Vec<OpId>>,
@@ -35,13 +41,30 @@ pub(super) struct Crossings {
 impl Crossings {
     pub(super) fn of(inside: Inside) -> Self {
         let (shares, unpaired, probes, ending_others, late_waits) = Default::default();
-        let (ranks, times) = (vec![(0, None); inside.0.len()], None);
-        Self { inside, times, ranks, shares, unpaired, probes, ending_others, late_waits, has_restart: false }
+        let (ranks, (times, opening, under_way, paired_since)) = (vec![(0, None); inside.0.len()], Default::default());
+        Self {
+            inside,
+            times,
+            opening,
+            under_way,
+            paired_since,
+            ranks,
+            shares,
+            unpaired,
+            probes,
+            ending_others,
+            late_waits,
+            has_restart: false,
+        }
     }
 
-    /// An operation is inside if it begins between these times.
+    /// An operation is inside if it begins between these times, or is under way at the first.
     pub(super) fn between(times: Range<f64>, ranks: u32) -> Self {
-        Self { times: Some(times), ..Self::of(Inside(vec![Vec::new(); ranks as usize])) }
+        Self {
+            times: Some(times),
+            opening: Some(Opening::new(ranks)),
+            ..Self::of(Inside(vec![Vec::new(); ranks as usize]))
+        }
     }
 
     pub(super) fn finish(mut self) -> Self {
@@ -68,11 +91,19 @@ impl Crossings {
         self.pass(op.owner(), now);
         self.ranks[op.rank as usize] = (op.index + 1, matches!(call, CallKind::Work(_)).then_some(now));
         if self.times.as_ref().is_some_and(|times| times.contains(&now)) {
-            match &mut self.inside.0[op.rank as usize][..] {
-                [run] => run.end = op.index + 1,
-                _ => self.inside.0[op.rank as usize].push(op.index..op.index + 1),
-            }
+            self.inside.add(op);
         }
+    }
+
+    /// Whether a send, receive or probe of the window has no partner there.
+    pub(super) fn is_unpaired(&self, end: End) -> bool {
+        self.unpaired.contains(&end)
+            || self.under_way.contains(&end.0.with_part(0)) && !self.paired_since.contains(&end)
+    }
+
+    fn pair(&mut self, end: End) {
+        self.unpaired.remove(&end);
+        self.paired_since.extend(self.under_way.contains(&end.0.with_part(0)).then_some(end));
     }
 
     fn are_inside(&self, message: &Message, request: &Request) -> bool {
@@ -84,6 +115,13 @@ impl Crossings {
 
 impl Observer for Crossings {
     fn see(&mut self, now: f64, event: &Event, _: &dyn Program) {
+        match self.opening.take_if(|_| self.times.as_ref().is_some_and(|times| now >= times.start)) {
+            Some(opening) => opening.under_way().into_iter().for_each(|op| {
+                self.inside.add(op);
+                self.under_way.insert(op);
+            }),
+            None => self.opening.iter_mut().for_each(|opening| opening.see(event)),
+        }
         match event {
             &Event::Began { op, call, .. } if op.part == 0 => self.begin(op, call, now),
             &Event::Ended(rank) => self.pass(rank, now),
@@ -94,17 +132,17 @@ impl Observer for Crossings {
                 self.unpaired.extend(self.inside.holds(request.name).then_some((request.name, false)));
             }
             Event::Matched { message, receive } if self.are_inside(message, receive) => {
-                self.unpaired.remove(&(message.name, true));
-                self.unpaired.remove(&(receive.name, false));
+                self.pair((message.name, true));
+                self.pair((receive.name, false));
                 self.probes.remove(&message.name);
             }
             Event::Probed { message, probe } if self.are_inside(message, probe) => {
-                self.unpaired.remove(&(probe.name, false));
+                self.pair((probe.name, false));
                 self.probes.entry(message.name).or_default().push(probe.name);
             }
             Event::Dropped(probe) => _ = self.unpaired.remove(&(probe.name, false)),
             Event::Cancelled { by, request, won: true } if self.inside.holds(*by) => {
-                self.unpaired.remove(&(request.name, request.role == Role::Send));
+                self.pair((request.name, request.role == Role::Send));
             }
             Event::Collected { request, by } if !request.owner.is_background() => {
                 match (self.inside.holds(request.name), self.inside.holds(*by)) {

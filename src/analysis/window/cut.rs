@@ -78,7 +78,7 @@ impl Cutter<'_, '_> {
             }),
             Op::Send { .. } | Op::Recv { .. } | Op::Sendrecv { .. } | Op::Access { .. } => self.start(entry, is_inside),
             Op::Collective { comm, .. } => self.start(entry, self.turns.keeps_collective(comm, turn)),
-            Op::Probe { .. } => self.start(entry, is_inside && !self.crossings.unpaired.contains(&(name, false))),
+            Op::Probe { .. } => self.start(entry, is_inside && !self.crossings.is_unpaired((name, false))),
             Op::MatchedRecv { message, slot, capacity } => self.receive_kept(entry, is_inside, message, slot, capacity),
             Op::Wait { blocking, until, requests } if is_inside => self.wait(entry, blocking, until, requests),
             Op::Wait { requests, .. } => self.wait_late(entry, requests),
@@ -130,7 +130,7 @@ impl Cutter<'_, '_> {
     fn paired(&self, name: OpId, mut op: Op) -> Op {
         let is_send = matches!(op, Op::Send { .. });
         if let Op::Send { to: peer, .. } | Op::Recv { from: peer, .. } = &mut op
-            && self.crossings.unpaired.contains(&(name, is_send))
+            && self.crossings.is_unpaired((name, is_send))
         {
             *peer = Rank::NULL;
         }
@@ -146,7 +146,7 @@ impl Cutter<'_, '_> {
             return Ok(());
         }
         *slot = self.fill(entry.name, *slot);
-        let result = entry.result.filter(|_| !self.crossings.unpaired.contains(&(entry.name, false)));
+        let result = entry.result.filter(|_| !self.crossings.is_unpaired((entry.name, false)));
         let Op::Sendrecv { first, slot } = op else { return self.writer.add(&Entry { op: &op, result, ..*entry }) };
         let halves = entry.block.halves(first).map(|half| self.paired(entry.name, half));
         let first = Span::append(&mut self.rank.block.parts, halves).start;

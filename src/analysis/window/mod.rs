@@ -7,6 +7,7 @@
 mod crossings;
 mod cut;
 mod marks;
+mod opening;
 mod parse;
 mod turns;
 
@@ -72,6 +73,15 @@ impl fmt::Display for Kind {
 struct Inside(Vec<Vec<Range<u32>>>);
 
 impl Inside {
+    /// Each rank's are added in their order.
+    fn add(&mut self, op: OpId) {
+        let runs = &mut self.0[op.rank as usize];
+        match runs.last_mut() {
+            Some(run) if run.end == op.index => run.end += 1,
+            _ => runs.push(op.index..op.index + 1),
+        }
+    }
+
     #[inline]
     fn holds(&self, op: OpId) -> bool {
         let runs = &self.0[op.rank as usize];

@@ -8,6 +8,7 @@ use crate::engine::{Outcome, Simulation};
 use crate::explore::Exploration;
 use crate::observe::Log;
 use crate::platform::Machine;
+use crate::report::ProfileOptions;
 use crate::trace::{Format, Trace};
 
 /// A larger trace is only read: running it would be slow, and would reach no other code.
@@ -34,6 +35,7 @@ pub(super) fn trace(trace: &Trace, variety: usize) {
     if is_small(trace) {
         run(trace, variety);
         explore(trace);
+        analyse(trace, variety);
         if let Some(&format) = [Format::Native, Format::SimGrid, Format::Goal].get(variety % 5) {
             convert(trace, format);
         }
@@ -41,11 +43,12 @@ pub(super) fn trace(trace: &Trace, variety: usize) {
 }
 
 /// As [`trace`], for one whose waits may name requests that it never starts. A run passes over those, but their text
-/// would be refused. Witnesses do not depend on the file's form, and are left to the other targets.
+/// would be refused.
 pub(super) fn unchecked_requests(trace: &Trace, variety: usize) {
     if is_small(trace) {
         run(trace, variety);
-        accepted(Exploration::new().max_executions(4).run(trace));
+        explore(trace);
+        analyse(trace, variety);
         drop(trace.write([Format::Native, Format::SimGrid, Format::Goal][variety % 3], &mut io::sink()));
     }
 }
@@ -77,6 +80,19 @@ pub(crate) fn run_both(simulation: &Simulation, trace: &Trace) -> Result<Outcome
     let plain = simulation.clone().keep_matches(false).check(false).run(trace).expect("the monitor causes no error");
     assert_eq!(Outcome { monitored: true, ..plain }, checked);
     Ok(checked)
+}
+
+/// Now and then makes a profile, whose what-ifs rewrite the trace, or cuts a window.
+fn analyse(trace: &Trace, variety: usize) {
+    let simulation = Simulation::new().machine(Machine::loggops("O=1").unwrap());
+    if variety.is_multiple_of(7) {
+        accepted(simulation.profile(trace, &ProfileOptions::new()).map(|profile| profile.to_string()));
+    } else if variety % 7 == 1 {
+        accepted(simulation.cut(trace, &"3us..1ms".parse().unwrap()))
+            .flatten()
+            .iter()
+            .for_each(|cut| run(cut, variety));
+    }
 }
 
 fn explore(trace: &Trace) {
