@@ -16,7 +16,7 @@ pub(super) struct Args {
     /// How many sites to show; JSON has them all
     #[arg(long, value_name = "N", default_value_t = ProfileOptions::DEFAULT_ROWS)]
     top: usize,
-    /// Do not look for the changes that would gain most, which takes up to a dozen runs
+    /// Do not look for the changes that would gain most, which takes about a dozen runs
     #[arg(long)]
     no_changes: bool,
     /// Write one JSON object

@@ -321,7 +321,11 @@ impl Machine {
             Model::SimGrid(platform) => (platform.latency(), platform.bandwidth(), platform.settings.eager()),
         };
         // What `bandwidth=inf` sets has been through a division since.
-        Ok(Baseline { latency, bandwidth: if bandwidth > MAX_QUANTITY / 2.0 { f64::INFINITY } else { bandwidth }, eager })
+        Ok(Baseline {
+            latency,
+            bandwidth: if bandwidth > MAX_QUANTITY / 2.0 { f64::INFINITY } else { bandwidth },
+            eager,
+        })
     }
 
     pub(super) fn tuning(&mut self) -> &mut Tuning {

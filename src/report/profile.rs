@@ -50,7 +50,7 @@ impl ProfileOptions {
         Self { rows, ..self }
     }
 
-    /// Whether to look for the changes that would gain most, which takes up to a dozen more runs.
+    /// Whether to look for the changes that would gain most, which takes about a dozen more runs.
     pub fn try_changes(self, tries_changes: bool) -> Self {
         Self { tries_changes, ..self }
     }
@@ -199,7 +199,10 @@ impl fmt::Display for RunProfile<'_> {
         }
         let change = |change: &Change| {
             let figures = [percent(change.gain, 1.0), seconds(change.makespan), change.description.clone()];
-            rows(figures, vec![Vec::from_iter(change.settings.iter().map(|it| format!("--set {}", quoted(it)))).join(" ")])
+            rows(
+                figures,
+                vec![Vec::from_iter(change.settings.iter().map(|it| format!("--set {}", quoted(it)))).join(" ")],
+            )
         };
         listing(out, ["gain", "makespan", "if you"], changes.iter().take(CHANGES_SHOWN).flat_map(change))
     }

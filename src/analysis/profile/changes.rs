@@ -17,7 +17,7 @@ const TRIED: usize = 3;
 const WORTHWHILE: f64 = 0.001;
 
 /// A change, and what a run with it came to.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Change {
     /// Each as `--set` takes it.
@@ -51,26 +51,36 @@ impl Change {
         };
         let mut candidates = for_network(profile);
         if !trace.has_graphs() && simulation.script.is_empty() {
-            candidates
-                .extend(for_code(trace, outcome, profile).into_iter().map(|(edit, words)| (edit.to_string(), words)));
+            let needs_progress = base.machine_for(trace).needs_progress();
+            for (edit, words) in for_code(trace, outcome, profile) {
+                if needs_progress && matches!(edit, Edit::Overlap(_)) {
+                    let settings = vec![edit.to_string(), "progress=background".to_owned()];
+                    candidates.push((settings, format!("{words}, with background progress")));
+                }
+                candidates.push((vec![edit.to_string()], words));
+            }
         }
         let tried: Result<Vec<_>> = candidates.into_par_iter().with_max_len(1).map(attempt).collect();
         let mut changes = Vec::from_iter(tried?.into_iter().flatten());
         changes.sort_by(|one, other| other.gain.total_cmp(&one.gain));
         // Of two that start alike, the one that asks for more must gain more.
         let is_idle = |change: &Self| {
-            let does_as_well = |other: &Self| change.settings[..1] == other.settings && change.gain < other.gain + WORTHWHILE;
+            let does_as_well =
+                |other: &Self| change.settings[..1] == other.settings && change.gain < other.gain + WORTHWHILE;
             change.settings.len() > 1 && changes.iter().any(does_as_well)
         };
-        changes.iter().position(is_idle).into_iter().for_each(|at| _ = changes.remove(at));
-        Ok(changes)
+        Ok(changes.iter().filter(|change| !is_idle(change)).cloned().collect())
     }
 }
 
 fn for_network(profile: &Profile) -> Vec<(Vec<String>, String)> {
     let matters = profile.efficiency.and_then(|it| it.transfer).is_some_and(|transfer| transfer <= 1.0 - WORTHWHILE);
     let changes = [("latency=0.5x", "halve the latency"), ("bandwidth=2x", "double the bandwidth")];
-    changes.into_iter().filter(|_| matters).map(|(setting, words)| (vec![setting.to_owned()], words.to_owned())).collect()
+    changes
+        .into_iter()
+        .filter(|_| matters)
+        .map(|(setting, words)| (vec![setting.to_owned()], words.to_owned()))
+        .collect()
 }
 
 fn for_code(trace: &Trace, outcome: &Outcome, profile: &Profile) -> Vec<(Edit, String)> {
