@@ -199,17 +199,19 @@ impl fmt::Display for RunProfile<'_> {
         }
         let change = |change: &Change| {
             let figures = [percent(change.gain, 1.0), seconds(change.makespan), change.description.clone()];
-            rows(
-                figures,
-                vec![Vec::from_iter(change.settings.iter().map(|it| format!("--set {}", quoted(it)))).join(" ")],
-            )
+            rows(figures, vec![flags(change)])
         };
         listing(out, ["gain", "makespan", "if you"], changes.iter().take(CHANGES_SHOWN).flat_map(change))
     }
 }
 
+/// The flags that make a change.
+pub(super) fn flags(change: &Change) -> String {
+    Vec::from_iter(change.settings.iter().map(|setting| format!("--set {}", quoted(setting)))).join(" ")
+}
+
 /// A setting as a shell takes it.
-pub(super) fn quoted(setting: &str) -> String {
+fn quoted(setting: &str) -> String {
     let is_plain = setting.chars().all(|sign| sign.is_ascii_alphanumeric() || "=@:._+-/".contains(sign));
     if is_plain { setting.to_owned() } else { format!("'{}'", setting.replace('\'', r"'\''")) }
 }

@@ -45,13 +45,11 @@ pub(crate) struct Computation {
     pub(crate) line: u32,
 }
 
+type VisitCall<'v> = dyn FnMut(&mut [Computation], Option<&Entry<'_>>) -> io::Result<()> + 'v;
+
 impl Trace {
     /// Shows `visit` each call of a rank with the computations before it, and then those before the rank's end.
-    pub(crate) fn each_call(
-        &self,
-        rank: Rank,
-        visit: &mut dyn FnMut(&mut [Computation], Option<&Entry<'_>>) -> io::Result<()>,
-    ) -> io::Result<()> {
+    pub(crate) fn each_call(&self, rank: Rank, visit: &mut VisitCall<'_>) -> io::Result<()> {
         let mut before: Vec<Computation> = Vec::new();
         let mut take = |entry: Option<&Entry<'_>>| {
             if let Some(&Entry { op: &Op::Work(work), site, line, .. }) = entry {

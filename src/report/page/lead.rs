@@ -5,7 +5,7 @@ use super::view::{Bar, Segment, segments};
 use crate::analysis::profile::{Change, Computation, Efficiency, Profile, Site, WaitCause};
 use crate::base::units::{NS_PER_SECOND, show_time};
 use crate::engine::Outcome;
-use crate::report::profile::quoted;
+use crate::report::profile::flags;
 use crate::report::shares::{is_noticeable, percent, share};
 use crate::sites::{SiteKey, SiteName};
 use crate::trace::Trace;
@@ -121,9 +121,10 @@ fn efficiencies(efficiency: &Efficiency) -> Vec<Bar> {
     efficiency.named().map(bar).into()
 }
 
-fn change(Change { setting, description, makespan, gain }: &Change) -> [String; 4] {
+fn change(change: &Change) -> [String; 4] {
+    let Change { description, makespan, gain, .. } = change;
     let words = clipped(without_folders(description), SENTENCE);
-    [percent(*gain, 1.0), seconds(*makespan), words, clipped(format!("--set {}", quoted(setting)), SENTENCE)]
+    [percent(*gain, 1.0), seconds(*makespan), words, clipped(flags(change), SENTENCE)]
 }
 
 impl Lead {
