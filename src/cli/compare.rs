@@ -57,9 +57,12 @@ fn second_value<T: Clone + Send + Sync + 'static>(given: &ArgMatches, flag: &str
 
 pub(super) fn run(args: Args, given: &ArgMatches) -> Result<Exit> {
     let (platform, loggops) = (second_value(given, "platform")?, second_value(given, "loggops")?);
+    if args.with.iter().any(|setting| setting.trim().to_lowercase().starts_with("platform")) {
+        return Err(Error::new("--with changes a machine, and does not choose one").help("give --platform twice"));
+    }
     if args.second.is_none() && args.with.is_empty() && platform.is_none() && loggops.is_none() {
         let error = Error::new("the two runs would be the same");
-        return Err(error.help("give a second trace, a second --platform, or a setting such as --with latency=2x"));
+        return Err(error.help("give two traces, --platform A --platform B, or a setting such as --with latency=2x"));
     }
     let mut second_machine = args.machine.clone();
     second_machine.platform = platform.or(second_machine.platform);

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::machine_args::MachineArgs;
+use super::machine_args::{MachineArgs, Settings};
+use super::simulation_args::with_settings;
 use super::trace_args::TraceArgs;
 use super::window_args::{self, WindowArgs};
 use super::{Exit, outputs, progress, terminal};
@@ -35,6 +36,8 @@ pub(super) struct Args {
     window: WindowArgs,
     #[command(flatten)]
     machine: MachineArgs,
+    #[command(flatten)]
+    settings: Settings<true>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -62,10 +65,12 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let window = args.window.parse()?;
     let mut trace = args.trace.load()?;
     outputs::spare([&args.output], &trace)?;
+    let simulation = with_settings(Simulation::new().on_progress(progress::show), &args.settings)?;
     if let Some(window) = window {
-        let simulation = Simulation::new().machine(args.machine.load(&trace)?).on_progress(progress::show);
-        trace = window_args::cut(trace, &window, &simulation)?;
+        let machine = args.machine.load(&trace)?;
+        trace = window_args::cut(trace, &window, &simulation.clone().machine(machine))?;
     }
+    trace = simulation.edit(&trace)?.unwrap_or(trace);
     let tell = |losses: Vec<String>| losses.iter().for_each(|lost| terminal::tell(format_args!("lost: {lost}")));
     let write = |out: &mut dyn Write| {
         let losses = match speed {

@@ -1,14 +1,14 @@
 //! Evens out the ranks' computation in each *phase*: the stretch between two collectives of a whole job.
 //!
-//! First each site's computation is evened among the ranks that have it, so that one site's excess is not taken from
-//! another. Then each rank's sum is scaled to the mean of all. Times and flops are evened apart.
+//! As little work moves as brings every rank's sum to the mean. It is taken from the sites at which a rank has more than
+//! the others, and given where it has less, so that a site that is even stays so. Times and flops are evened apart.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
 use super::{Chosen, Out, scaled};
-use crate::base::ids::Rank;
+use crate::base::ids::{Rank, SiteId};
 use crate::sites::{Computation, SiteKey};
 use crate::trace::{Entry, EpochKind, Op, Trace, Work};
 
@@ -18,28 +18,58 @@ fn unit(work: Work) -> usize {
     usize::from(matches!(work, Work::Flops(_)))
 }
 
-/// One phase's computation above 0, by unit and site.
-type Sums = BTreeMap<(usize, SiteKey), f64>;
+/// A site, or without one the call after a computation. One line of Python can make several kinds of call.
+type Place = Result<SiteId, &'static str>;
+
+fn place(key: SiteKey) -> Place {
+    key.site.ok_or(key.call)
+}
+
+/// One rank's part in a phase.
+#[derive(Default)]
+struct Part {
+    /// By unit: its computation at each place that has any.
+    sums: [BTreeMap<Place, f64>; 2],
+    /// Whether it gets to any of the chosen sites, and so shares their work.
+    shares: bool,
+}
 
 /// One phase of all ranks.
 #[derive(Default)]
 struct Phase {
-    /// Each site's sum, and the ranks that have a part in it.
-    sites: BTreeMap<(usize, SiteKey), (f64, u32)>,
-    /// By unit.
-    all: [f64; 2],
+    sums: [BTreeMap<Place, f64>; 2],
+    ranks: u32,
 }
 
 impl Phase {
-    /// Turns a rank's sums into the factors for its computations. Gives the work that it lacks altogether.
-    fn even_out(&self, own: &mut Sums, ranks: usize) -> impl Iterator<Item = Work> + use<> {
-        let mean_at = |site| self.sites.get(&site).map_or(0.0, |&(sum, ranks)| sum / f64::from(ranks));
-        let (means, mut evened) = (self.all.map(|sum| sum / ranks as f64), [0.0; 2]);
-        own.keys().for_each(|&site| evened[site.0] += mean_at(site));
-        own.iter_mut().for_each(|(&site, sum)| *sum = mean_at(site) / *sum * (means[site.0] / evened[site.0]));
-        (0..2)
-            .filter(move |&unit| evened[unit] == 0.0 && means[unit] > 0.0)
-            .map(move |unit| UNITS[unit].with_amount(means[unit]))
+    fn add(&mut self, part: Part) {
+        self.ranks += u32::from(part.shares);
+        for (all, own) in self.sums.iter_mut().zip(part.sums) {
+            own.into_iter().for_each(|(place, sum)| *all.entry(place).or_default() += sum);
+        }
+    }
+
+    /// Turns a rank's sums of one unit into the factors for its computations. Gives the work that it has no place for.
+    fn even_out(&self, unit: usize, own: &mut BTreeMap<Place, f64>) -> f64 {
+        let (all, ranks) = (&self.sums[unit], f64::from(self.ranks));
+        let (mean, sum) = (all.values().sum::<f64>() / ranks, own.values().sum::<f64>());
+        if own.is_empty() {
+            return mean;
+        }
+        let above_mean = |place: &Place, own: f64| own - all[place] / ranks;
+        let excess: f64 = own.iter().map(|(place, &own)| above_mean(place, own).max(0.0)).sum();
+        // A rank that lacks much at one site and has much at another does the same work elsewhere, as do the inner
+        // nodes of a tree. The more that is so, the less its lack says of where work belongs.
+        let (need, lack) = (mean - sum, mean - sum + excess);
+        let change = |above: f64| match need {
+            _ if need < 0.0 && above > 0.0 => need * above / excess,
+            _ if need > 0.0 && above < 0.0 => -above * (need / lack) * (need / lack),
+            _ => 0.0,
+        };
+        let placed: f64 = own.iter().map(|(place, &own)| change(above_mean(place, own))).sum();
+        let rest = (need - placed) / sum;
+        own.iter_mut().for_each(|(place, own)| *own = (1.0 + change(above_mean(place, *own)) / *own + rest).max(0.0));
+        0.0
     }
 }
 
@@ -53,14 +83,9 @@ pub(super) fn write(trace: &Trace, chosen: &mut Chosen<'_>, out: &mut Out<'_, '_
     for ranks in jobs {
         let (size, mut phases) = (ranks.len(), Vec::<Phase>::new());
         for rank in ranks.clone().map(Rank::new) {
-            let own = sums(trace, rank, size, chosen)?;
+            let own = parts(trace, rank, size, chosen)?;
             phases.resize_with(phases.len().max(own.len()), Phase::default);
-            for (phase, own) in phases.iter_mut().zip(own) {
-                for (site, sum) in own {
-                    let (all, members) = phase.sites.entry(site).or_default();
-                    (*all, *members, phase.all[site.0]) = (*all + sum, *members + 1, phase.all[site.0] + sum);
-                }
-            }
+            phases.iter_mut().zip(own).for_each(|(phase, part)| phase.add(part));
         }
         ranks.map(Rank::new).try_for_each(|rank| write_rank(trace, rank, size, &phases, chosen, out))?;
     }
@@ -78,17 +103,19 @@ fn ends_phase(call: Option<&Entry<'_>>, trace: &Trace, ranks: usize) -> bool {
     trace.comms[comm.index()].size() as usize == ranks
 }
 
-/// One rank's sums, phase by phase.
-fn sums(trace: &Trace, rank: Rank, ranks: usize, chosen: &mut Chosen<'_>) -> io::Result<Vec<Sums>> {
-    let (mut phases, mut sums) = (Vec::new(), Sums::new());
+/// One rank's parts, phase by phase.
+fn parts(trace: &Trace, rank: Rank, ranks: usize, chosen: &mut Chosen<'_>) -> io::Result<Vec<Part>> {
+    let (mut parts, mut part) = (Vec::new(), Part::default());
     trace.each_call(rank, &mut |before, call| {
         for computation in before.iter().filter(|it| chosen.computes(it) && it.work.amount() > 0.0) {
-            *sums.entry((unit(computation.work), computation.key)).or_default() += computation.work.amount();
+            *part.sums[unit(computation.work)].entry(place(computation.key)).or_default() += computation.work.amount();
+            part.shares = true;
         }
-        phases.extend(ends_phase(call, trace, ranks).then(|| std::mem::take(&mut sums)));
+        part.shares |= chosen.has(SiteKey::before(None, call.map(SiteKey::of_call)));
+        parts.extend(ends_phase(call, trace, ranks).then(|| std::mem::take(&mut part)));
         Ok(())
     })?;
-    Ok(phases)
+    Ok(parts)
 }
 
 fn write_rank(
@@ -99,22 +126,28 @@ fn write_rank(
     chosen: &mut Chosen<'_>,
     out: &mut Out<'_, '_>,
 ) -> io::Result<()> {
-    let mut own = sums(trace, rank, ranks, chosen)?.into_iter().zip(phases).map(|(mut factors, phase)| {
-        let lacking = phase.even_out(&mut factors, ranks);
-        (factors, lacking)
+    let mut plans = parts(trace, rank, ranks, chosen)?.into_iter().zip(phases).map(|(mut part, phase)| {
+        let unplaced = [0, 1].map(|unit| if part.shares { phase.even_out(unit, &mut part.sums[unit]) } else { 0.0 });
+        (part.sums, unplaced)
     });
-    let mut phase = own.next();
+    let mut plan = plans.next();
     trace.each_call(rank, &mut |before, call| {
-        let Some((factors, lacking)) = &mut phase else { return Ok(()) };
-        for computation in before.iter_mut().filter(|it| !matches!(it.work, Work::Sleep(_))) {
-            let factor = factors.get(&(unit(computation.work), computation.key));
+        let Some((factors, unplaced)) = &mut plan else { return Ok(()) };
+        for computation in before.iter_mut().filter(|it| chosen.computes(it)) {
+            let factor = factors[unit(computation.work)].get(&place(computation.key));
             computation.work = factor.map_or(computation.work, |&factor| scaled(computation.work, factor));
         }
         out.compute(rank, before)?;
-        if ends_phase(call, trace, ranks) {
-            let (key, line) = (SiteKey::before(None, call.map(SiteKey::of_call)), call.map_or(0, |call| call.line));
-            out.compute(rank, &Vec::from_iter(lacking.map(|work| Computation { key, work, line })))?;
-            phase = own.next();
+        let (key, is_last) = (SiteKey::before(None, call.map(SiteKey::of_call)), ends_phase(call, trace, ranks));
+        // A rank with no computation of its own gets its share before the first chosen call.
+        if is_last || chosen.has(key) {
+            let works = UNITS.into_iter().zip(std::mem::take(unplaced)).filter(|&(_, amount)| amount > 0.0);
+            let line = call.map_or(0, |call| call.line);
+            let added = works.map(|(unit, amount)| Computation { key, work: unit.with_amount(amount), line });
+            out.compute(rank, &Vec::from_iter(added))?;
+        }
+        if is_last {
+            plan = plans.next();
         }
         out.call(rank, call)
     })

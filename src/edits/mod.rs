@@ -56,9 +56,9 @@ impl Edits {
             ("overlap", "none") => self.0.retain(|edit| !matches!(edit, Edit::Overlap(_))),
             ("overlap", _) => self.0.push(Edit::Overlap(Selector::parse(value)?)),
             _ => {
-                let no_factor = || Error::new(format!("`{value}` is not a factor")).help("write it like 0.5x");
-                let factor = value.strip_suffix(['x', 'X']).ok_or_else(no_factor)?;
-                self.0.push(Edit::Scale(sites, Dimension::Number.parse(factor)?));
+                let no_factor = || Error::new(format!("`{value}` is not a factor")).help("write it like 0.5x or 2x");
+                let factor = value.strip_suffix(['x', 'X']).and_then(|factor| Dimension::Number.parse(factor).ok());
+                self.0.push(Edit::Scale(sites, factor.ok_or_else(no_factor)?));
             }
         }
         Ok(())
@@ -122,8 +122,13 @@ impl Edit {
             }
         })?;
         if !selector.selects_all() && !chosen.known.values().any(|&is_chosen| is_chosen) {
-            let what = if matches!(self, Self::Overlap(_)) { "blocking call at" } else { "computation before" };
-            return Err(Error::new(format!("the trace has no {what} `{selector}`")).help(Selector::ADVICE));
+            let what = match self {
+                Self::Overlap(_) => format!("the trace has no blocking call at `{selector}`"),
+                _ => format!(
+                    "the trace has no computation before `{selector}`; it is named by the MPI call that ends it"
+                ),
+            };
+            return Err(Error::new(what).help(selector.advice(chosen.known.into_keys(), trace)));
         }
         Ok(with_counts(edited))
     }

@@ -170,6 +170,11 @@ impl Simulation {
         simulation.observe(&trace, &mut [])
     }
 
+    /// The trace as the [what-ifs on the code](Self::set) change it, or `None` if there are none.
+    pub fn edit(&self, trace: &Trace) -> Result<Option<Trace>> {
+        self.edited(trace).map(|(_, edited)| if let Cow::Owned(edited) = edited { Some(edited) } else { None })
+    }
+
     /// The trace with the what-ifs on its code carried out, and the settings that remain. Whatever runs a trace starts
     /// with this.
     pub(crate) fn edited<'t>(&self, trace: &'t Trace) -> Result<(Self, Cow<'t, Trace>)> {

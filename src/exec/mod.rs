@@ -75,6 +75,9 @@ pub struct Executable {
 const MAX_POLLS: (u32, u32) = (20_000, 100_000);
 const POLLS_OF_ALL: u32 = 400_000;
 
+const NOTHING_TO_CHANGE: &str =
+    "no computation is charged, so noise and what-ifs on it change nothing; add --compute measured";
+
 impl Executable {
     /// `ranks` processes that each run a program with its arguments. A program without a folder is looked for in
     /// `PATH`.
@@ -187,6 +190,7 @@ impl Executable {
             let (mut summary, trace) = self.run_and_trace(simulation)?;
             if let Some(trace) = trace {
                 summary.outcome = simulation.run_with(&trace, outputs)?.outcome;
+                summary.outcome.notes.extend((summary.compute == Some("none")).then(|| NOTHING_TO_CHANGE.to_owned()));
             }
             return Ok(summary);
         }

@@ -176,7 +176,7 @@ pub(super) fn detect(text: &str) -> Result<Format> {
     } else if let Some(error) = foreign::refusal(text, opening) {
         Err(error)
     } else if opening.contains('\0') {
-        Err(Error::new(BINARY).help(WHAT_A_TRACE_IS))
+        Err(Error::new(BINARY).help(format!("{WHAT_A_TRACE_IS}; for a program, give its number of ranks with -n")))
     } else if opening.is_empty() {
         Err(Error::new("this trace is empty").help(WHAT_A_TRACE_IS))
     } else if first.starts_with('<') {

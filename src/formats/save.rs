@@ -29,7 +29,7 @@ impl Trace {
     pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<Vec<String>> {
         match format {
             Format::Native => native::write(self, Encoding::Text, out),
-            Format::SimGrid => simgrid::write(self.whole()?, out),
+            Format::SimGrid => simgrid::write(self.whole()?, out).map(|lost| self.and_sites(lost)),
             Format::Goal => self.write_goal(USUAL_SPEED, out),
             Format::Otf2 | Format::Paraver | Format::Workload => Err(io::Error::other(
                 Error::new("OTF2 archives, Paraver traces and workloads are read, and not written")
@@ -44,6 +44,12 @@ impl Trace {
             let error = Error::new(format!("{flops_per_second} is no speed"));
             return Err(error.help(format!("give flops a second, above 0 and up to {MAX_QUANTITY:e}")).into());
         }
-        goal::write(self.whole()?, flops_per_second, out)
+        goal::write(self.whole()?, flops_per_second, out).map(|lost| self.and_sites(lost))
+    }
+
+    /// Adds to what a peer's format has lost.
+    fn and_sites(&self, mut lost: Vec<String>) -> Vec<String> {
+        lost.extend((!self.sites.is_empty()).then(|| "the call sites were dropped".to_owned()));
+        lost
     }
 }

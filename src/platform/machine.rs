@@ -1,5 +1,6 @@
 //! A machine, and how ranks are to be placed on it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -297,6 +298,12 @@ impl Machine {
             Model::SimGrid(platform) => platform.zones.hosts.name(node),
             _ => placement.names.get(&node).cloned().unwrap_or_else(|| default_name(node)),
         }
+    }
+
+    /// How many nodes the trace's ranks are on, unless the model has none.
+    pub(crate) fn nodes_used(&self, trace: &Trace) -> Option<usize> {
+        let placement = self.as_loggops().is_none().then(|| self.placement(trace).ok())??;
+        Some(BTreeSet::from_iter(placement.spots.iter().map(|spot| spot.node)).len())
     }
 
     /// Whether some rendezvous moves only while an end is in MPI.

@@ -3,11 +3,15 @@
 //! A handle cannot serve as the number: both MPIs give one handle to every send that is complete at
 //! once, and give a handle out again as soon as its request has ended.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rustc_hash::FxHashMap;
 
 use super::spool::Handle;
+
+/// A number that a replay might still have open is given out again after so many others like it. A replay's memory
+/// follows the numbers, and one that keeps the recorded results has ended the request long before.
+const RESTING: usize = 256;
 
 /// An open request, and what else its owner keeps about it.
 pub(super) struct Request<T> {
@@ -29,12 +33,14 @@ pub(super) struct Requests<T> {
     opened: u64,
     numbered: u32,
     vacant: BTreeSet<u32>,
+    /// The numbers of doubtful requests that have ended, oldest first.
+    resting: VecDeque<u32>,
 }
 
 impl<T> Requests<T> {
     pub(super) fn new() -> Self {
-        let (alone, open, addresses, vacant) = Default::default();
-        Self { alone, open, addresses, opened: 0, numbered: 0, vacant }
+        let (alone, open, addresses, vacant, resting) = Default::default();
+        Self { alone, open, addresses, opened: 0, numbered: 0, vacant, resting }
     }
 
     /// Takes the lowest free number.
@@ -92,8 +98,15 @@ impl<T> Requests<T> {
 
     /// Frees the number, unless a replay might still have the request open.
     pub(super) fn close(&mut self, request: Request<T>) {
-        if !request.is_doubtful {
-            self.release(request.number);
+        if request.is_doubtful { self.resting.push_back(request.number) } else { self.release(request.number) }
+    }
+
+    /// After each call, frees some of the numbers that have rested long enough, unless they are still named in a list.
+    pub(super) fn wake(&mut self, is_listed: impl Fn(u32) -> bool) {
+        // A call makes one request at most, so this keeps up although some are passed over.
+        for _ in 0..self.resting.len().saturating_sub(RESTING).min(2) {
+            let number = self.resting.pop_front().expect("there are more than that");
+            if is_listed(number) { self.resting.push_back(number) } else { self.release(number) }
         }
     }
 }

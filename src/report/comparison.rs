@@ -39,8 +39,12 @@ struct Side {
     /// Whether it came to its end with no fault and no violation.
     ok: bool,
     ranks: u32,
+    /// The nodes that they are on. `null` under LogGOPS.
+    nodes: Option<usize>,
     makespan: f64,
     efficiency: Option<Efficiency>,
+    #[serde(skip)]
+    place: String,
     /// Why it is not ok.
     #[serde(skip)]
     trouble: Option<String>,
@@ -55,6 +59,8 @@ impl Side {
             status: outcome.status,
             ok,
             ranks: outcome.ranks,
+            nodes: profile.nodes(),
+            place: profile.place(),
             makespan: outcome.makespan,
             efficiency: profile.efficiency(),
             trouble: (!ok).then(|| profile.run.to_string()),
@@ -84,6 +90,11 @@ impl Comparison {
             notes.push("only one of the traces has call sites, so they are compared by kind of call".to_owned());
         }
         let (first, second) = (Side::of(first), Side::of(second));
+        if first.ranks == second.ranks && first.nodes.zip(second.nodes).is_some_and(|(one, other)| one != other) {
+            notes.push(
+                "the two runs have their ranks on different numbers of nodes; --map-by places both alike".to_owned(),
+            );
+        }
         let (are_ok, runs) = (first.ok && second.ok, profiles.map(|it| (&it.profile, it.ranks())));
         Self {
             speedup: (are_ok && first.makespan.min(second.makespan) > 0.0).then(|| first.makespan / second.makespan),
@@ -100,7 +111,7 @@ impl fmt::Display for Comparison {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { first, second, sites, .. } = self;
         let sides = [("first", first), ("second", second)];
-        sides.iter().try_for_each(|(which, side)| writeln!(out, "{which:<8}{} on {}", side.name, side.machine))?;
+        sides.iter().try_for_each(|(which, side)| writeln!(out, "{which:<8}{} on {}", side.name, side.place))?;
         let Some((one, other)) = first.efficiency.zip(second.efficiency) else {
             let mut troubles = sides.iter().filter_map(|(which, side)| Some((which, side.trouble.as_ref()?)));
             return troubles.try_for_each(|(which, text)| write!(out, "\nthe {which} run cannot be compared:\n{text}"));

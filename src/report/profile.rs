@@ -23,6 +23,11 @@ const CALLERS_SHOWN: usize = 2;
 /// A cause is named if it has this part of a site's waiting.
 const NOTABLE: f64 = 0.1;
 
+/// A row with less than this part of the first one's waiting is left out.
+const NEGLIGIBLE: f64 = 0.001;
+const ONE_NODE: &str = "all ranks are on one node, so latency and bandwidth are those of its shared memory and no message \
+                        meets the network; --map-by node or --map-by ppr:N:node spreads them";
+
 /// What [`Simulation::profile`] gives.
 #[derive(Clone, Debug)]
 pub struct ProfileOptions {
@@ -50,7 +55,7 @@ impl ProfileOptions {
         Self { rows, ..self }
     }
 
-    /// Whether to look for the changes that would gain most, which takes about a dozen more runs.
+    /// Whether to look for the changes that would gain most, which takes up to 13 more runs.
     pub fn try_changes(self, tries_changes: bool) -> Self {
         Self { tries_changes, ..self }
     }
@@ -95,6 +100,12 @@ impl Simulation {
             let meter = &self.progress.start(Activity::Profile, None)?;
             let efficiency = profile.efficiency.insert(Efficiency::of(&simulation, &edited, &outcome, meter)?);
             outcome.notes.extend(efficiency.note().map(str::to_owned));
+            if options.tries_changes && edited.has_graphs() {
+                outcome.notes.push("changes to the code are not tried on a GOAL schedule; convert it first".to_owned());
+            }
+            if edited.ranks() > 1 && self.machine_for(trace).nodes_used(trace) == Some(1) {
+                outcome.notes.push(ONE_NODE.to_owned());
+            }
             if options.tries_changes {
                 profile.changes = Change::best(&simulation, &edited, &outcome, &profile, meter)?;
             }
@@ -124,6 +135,16 @@ impl RunProfile<'_> {
         self.run.trace.comms[0].size()
     }
 
+    pub(super) fn nodes(&self) -> Option<usize> {
+        self.run.machine.nodes_used(self.run.trace)
+    }
+
+    /// Such as `4 nodes of cluster (flow model)`.
+    pub(super) fn place(&self) -> String {
+        let nodes = self.nodes().map_or(String::new(), |nodes| format!("{} of ", counted(nodes, "node")));
+        format!("{nodes}{}", self.run.machine)
+    }
+
     /// The time of all ranks, from the start to the last one's end.
     fn whole(&self) -> f64 {
         f64::from(self.ranks()) * self.run.outcome.makespan
@@ -133,14 +154,16 @@ impl RunProfile<'_> {
         let mut causes = Vec::from_iter(site.causes.each().filter(|cause| cause.1 >= NOTABLE * site.wait));
         causes.sort_by(|one, other| other.1.total_cmp(&one.1));
         let causes = causes.iter().map(|&(cause, wait)| format!("{} {}", cause.names().1, percent(wait, site.wait)));
-        let mut details = Vec::from_iter(callers(site.name.callers()));
+        let label = self.profile.site_label(site);
+        let mut details =
+            Vec::from_iter(callers(site.name.callers()).filter(|it| !label.ends_with(&it["called ".len()..])));
         details.push(Vec::from_iter(causes).join(", "));
         for blamed in site.caused_by.iter().filter(|blamed| blamed.wait >= NOTABLE * site.wait).take(2) {
-            let label = |at: usize| format!("the {}", self.profile.computation_label(&self.profile.computations[at]));
-            let what = blamed.computation.map_or("other ranks' communication".to_owned(), label);
+            let cause = |at: usize| format!("the {}", self.profile.computation_label(&self.profile.computations[at]));
+            let what = blamed.computation.map_or("other ranks' communication".to_owned(), cause);
             details.push(format!("{} is due to {what}", percent(blamed.wait, site.wait)));
         }
-        rows([seconds(site.wait), percent(site.wait, self.whole()), self.profile.site_label(site)], details)
+        rows([seconds(site.wait), percent(site.wait, self.whole()), label], details)
     }
 
     fn computation(&self, computation: &Computation) -> Vec<Vec<String>> {
@@ -175,19 +198,28 @@ impl fmt::Display for RunProfile<'_> {
         };
         let (outcome, shown) = (&self.run.outcome, self.options.rows);
         let (ranks, makespan) = (counted(outcome.ranks, "rank"), seconds(outcome.makespan));
-        writeln!(out, "ok: {ranks} ended after {makespan} on {}", self.run.machine)?;
+        writeln!(out, "ok: {ranks} ended after {makespan} on {}", self.place())?;
         let named =
             efficiency.named().map(|(name, value, meaning)| vec![fraction(value), format!("{name}: {meaning}")]);
         listing(out, ["efficiency", ""], named.into_iter())?;
 
-        let waiting = sites.iter().filter(|site| is_noticeable(site.wait, self.whole())).take(shown);
+        let waiting = sites
+            .iter()
+            .filter(|site| is_noticeable(site.wait, self.whole()) && site.wait >= NEGLIGIBLE * sites[0].wait)
+            .take(shown);
         let what = if self.run.trace.sites.is_empty() { "kind of call (the trace has no sites)" } else { "site" };
         listing(
             out,
             ["all ranks wait", "of their time", &format!("at the {what}")],
             waiting.flat_map(|site| self.site(site)),
         )?;
-        let causing = computations.iter().filter(|it| is_noticeable(it.causes_wait, self.whole())).take(shown);
+        let causing = computations
+            .iter()
+            .filter(|it| {
+                is_noticeable(it.causes_wait, self.whole())
+                    && it.causes_wait >= NEGLIGIBLE * computations[0].causes_wait
+            })
+            .take(shown);
         listing(
             out,
             ["all ranks wait", "of their time", "because of the"],

@@ -106,7 +106,12 @@ impl<'t> SiteKeys<'t> {
             Some((own, true)) => {
                 if !recent.run.contains(&op.index) {
                     let mut ahead = (op.index + 1..).map(|index| (index, look(index)));
-                    let (end, call) = ahead.find(|(_, it)| !matches!(it, Some((_, true)))).expect("every rank ends");
+                    // An overlap puts other sites' waits between a computation and its call.
+                    let is_put_off =
+                        |key: SiteKey| key.call.starts_with("wait") && own.site.is_some() && key.site != own.site;
+                    let is_next =
+                        |it: Option<(SiteKey, bool)>| it.is_none_or(|(key, computes)| !computes && !is_put_off(key));
+                    let (end, call) = ahead.find(|&(_, it)| is_next(it)).expect("every rank ends");
                     (recent.run, recent.after_run) = (op.index..end, call.map(|(key, _)| key));
                 }
                 SiteKey::before(own.site, recent.after_run)

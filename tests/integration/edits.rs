@@ -27,6 +27,25 @@ fn balance_evens_each_site_in_each_phase() {
 }
 
 #[test]
+fn balance_moves_no_work_that_it_need_not() {
+    let (send, recv) = (|to| op("send", &format!(r#""to":{to},"bytes":1"#)), || op("recv", r#""from":"any""#));
+    // Both do the same work before they meet, although at different sites, and then a moment's more.
+    let tree = program(2, |rank| match rank {
+        0 => vec![(4.0, recv(), 1), (1e-6, send(1), 2)],
+        _ => vec![(4.0, send(0), 2), (1e-6, recv(), 1)],
+    });
+    assert_close(&makespan(&tree, &format!("{FREE} --set balance=perfect")), 4.000001);
+    // The master does not get to the workers' site.
+    let farm = program(3, |rank| match rank {
+        0 => vec![(0.0, recv(), 1), (1.0, recv(), 1)],
+        _ => vec![(4.0 * f64::from(rank), send(0), 2)],
+    });
+    let scratch = Scratch::new();
+    scratch.write("t", farm).mpisim("convert t --set balance@app.c:2=perfect -o u.jsonl").exits(0);
+    assert_eq!(scratch.mpisim("run u.jsonl --json").json()["rank_compute"], serde_json::json!([1.0, 6.0, 6.0]));
+}
+
+#[test]
 fn a_site_is_named_by_line_file_function_caller_or_call() {
     let trace = program(2, |rank| vec![(4.0, exchange(rank), 1), (2.0, op("barrier", ""), 12)]);
     let names = [("app.c:1", 4.0), ("src/app.c:12", 5.0), ("f12", 5.0), ("main", 3.0), ("app.c", 3.0)];
@@ -36,6 +55,7 @@ fn a_site_is_named_by_line_file_function_caller_or_call() {
     let scratch = Scratch::new();
     for (setting, cause) in [
         ("compute@pp.c:1=2x", "no computation before `pp.c:1`"),
+        ("compute@app.c:9=2x", "The nearest are app.c:12, app.c:1"),
         ("compute@f1=2", "not a factor"),
         ("compute@=2x", "name of a site is missing"),
         ("overlap=app.c:2", "no blocking call at `app.c:2`"),
@@ -61,6 +81,11 @@ fn an_overlap_hides_a_call_behind_the_next_computation_only() {
     });
     assert_close(&makespan(&halo, slow), 14.0);
     assert_close(&makespan(&halo, &format!("{slow} --set overlap=app.c:3")), 11.0);
+    let compared = Scratch::new().write("t", halo).mpisim(&format!("compare t {slow} --with overlap=f3 --json")).json();
+    assert_eq!(
+        [&compared["sites"][0]["call"], &compared["sites"][1]["change"]],
+        [&serde_json::json!("wait"), &0.0.into()]
+    );
 }
 
 #[test]

@@ -51,6 +51,7 @@ fn a_wait_is_charged_to_the_uneven_computation_and_not_to_the_last() {
     }
     assert_eq!([&site["caused_by"][0]["computation"], &cause["line"], &cause["most_rank"]], [0, 10, 3]);
     assert_eq!(found["computations"][1]["causes_wait"], 0.0);
+    assert_eq!(cause["after"]["line"], 20);
     assert_close(&found["efficiency"]["load_balance"], 5.5 / 7.0);
     let balance =
         found["changes"].as_array().unwrap().iter().find(|it| it["settings"][0] == "balance@app.c:10=perfect");

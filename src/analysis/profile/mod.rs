@@ -72,7 +72,7 @@ pub(crate) struct Computation {
     /// The call that ends it.
     #[serde(flatten)]
     pub(crate) name: SiteName,
-    /// The call before its longest instance, or `null` at a rank's start.
+    /// The call that most of its time follows, or `null` for a rank's start.
     pub(crate) after: Option<SiteName>,
     /// Its name in a setting. Only the first hundred have one.
     #[cfg_attr(test, schemars(with = "Option<String>"))]

@@ -24,10 +24,12 @@ struct Row {
     waits: [f64; WaitCause::ALL.len()],
     /// For a call, its waiting by what made the other rank late.
     blamed: FxHashMap<Cause, f64>,
-    /// For a computation: the waiting that it causes, each rank's time, and its longest instance.
+    /// For a computation: the waiting that it causes, each rank's time, and its time by the call before it.
     causes: f64,
     by_rank: FxHashMap<Rank, f64>,
-    longest: (f64, OpId),
+    after: FxHashMap<Option<SiteKey>, f64>,
+    /// One of its operations.
+    example: OpId,
 }
 
 /// Takes the spans of one run of a trace.
@@ -46,7 +48,10 @@ impl Spans for Tally<'_> {
         row.time += end - start;
         if row.key.is_computation {
             *row.by_rank.entry(rank).or_default() += end - start;
-            row.longest = if end - start > row.longest.0 { (end - start, op) } else { row.longest };
+            let earlier = op.index.checked_sub(1).map(|index| self.keys.of(OpId::new(op.rank, index)));
+            if earlier.is_none_or(|key| !key.is_computation) {
+                *row.after.entry(earlier).or_default() += end - start;
+            }
             return self.blame.spend(rank, at + 1, start, end);
         }
         let (lateness, rest) = WaitCause::of(state);
@@ -76,14 +81,14 @@ impl<'t> Tally<'t> {
     fn position(&mut self, op: OpId) -> usize {
         let key = self.keys.of(op);
         *self.positions.entry(key).or_insert_with(|| {
-            let (time, waits, blamed, causes, by_rank) = Default::default();
-            self.rows.push(Row { key, time, waits, blamed, causes, by_rank, longest: (0.0, op) });
+            let (time, waits, blamed, causes, by_rank, after) = Default::default();
+            self.rows.push(Row { key, time, waits, blamed, causes, by_rank, after, example: op });
             self.rows.len() - 1
         })
     }
 
     /// The sites by their waiting, and the computations by the waiting that they cause.
-    pub(crate) fn finish(mut self) -> (Vec<Site>, Vec<Computation>) {
+    pub(crate) fn finish(self) -> (Vec<Site>, Vec<Computation>) {
         let (trace, rows) = (self.trace, &self.rows);
         let ranked = |computes: bool, weight: &dyn Fn(&Row) -> f64| {
             let mut order = Vec::from_iter((0..rows.len()).filter(|&at| rows[at].key.is_computation == computes));
@@ -116,17 +121,16 @@ impl<'t> Tally<'t> {
                 wait: seconds(row.waits.iter().sum()),
                 causes: Waits(row.waits.map(seconds)),
                 caused_by,
-                can_be_overlapped: trace.look_up(row.longest.1, |entry| entry.op.can_be_overlapped()) == Some(true),
+                can_be_overlapped: trace.look_up(row.example, |entry| entry.op.can_be_overlapped()) == Some(true),
             }
         };
         let computation = |row: &Row| {
             let busiest = row.by_rank.iter().max_by(|one, other| one.1.total_cmp(other.1).then(other.0.cmp(one.0)));
             let (most_rank, most) = busiest.map(|(&rank, &ns)| (rank, seconds(ns))).unwrap_or_default();
-            let longest = row.longest.1;
-            let mut earlier = (0..longest.index).rev().map(|index| self.keys.of(OpId::new(longest.rank, index)));
+            let after = row.after.iter().max_by(|one, other| one.1.total_cmp(other.1).then(other.0.cmp(one.0)));
             Computation {
                 name: trace.name(row.key),
-                after: earlier.find(|key| !key.is_computation).map(|key| trace.name(key)),
+                after: after.and_then(|(&key, _)| key).map(|key| trace.name(key)),
                 selector: computation_selectors.next(),
                 time: seconds(row.time),
                 most,

@@ -127,6 +127,9 @@ pub(super) fn run<'e>(
         outcome.notes.push(format!("the witness leads to `{status}`, and this run does not: has the program changed?"));
     }
     outcome.notes.splice(0..0, simulation.notes(outline));
+    outcome
+        .notes
+        .extend((simulation.chance.noise > 0.0 && !settings.measures).then(|| super::NOTHING_TO_CHANGE.to_owned()));
     if let Some((path, trace)) = program.trace.as_ref().zip(live.code().take_trace()) {
         trace.save(path, &program.words, &settings.nodes, &settings.sites)?;
     }

@@ -110,3 +110,16 @@ fn a_flush_of_one_buffer_does_not_wait_for_the_messages_in_another() {
     assert_eq!(merged.lines[1..], ["rank:0,op:buffer_detach"]);
     assert_eq!(merged.header["unmodelled"], json!({"MPI_Comm_flush_buffer": 1}));
 }
+
+#[test]
+fn the_numbers_of_requests_that_a_waitany_has_ended_are_used_again() {
+    let mut rank = Rank::new(0, 1);
+    for _ in 0..2000 {
+        rank.call("Isend", &[WORLD, exactly(0), exactly(0), 1], &[7, 10]);
+        rank.call("Recv", &[WORLD, exactly(0), exactly(0), 1], &[0, 0]);
+        rank.call("Waitany", &[1, 7, 10], &[0, 0, 0]);
+    }
+    let merged = merging(&[&rank]);
+    let numbers = merged.lines.iter().filter_map(|line| line.split_once("req:")?.1.parse::<u32>().ok());
+    assert_eq!((numbers.max(), status(&merged)), (Some(257), Status::Ok));
+}

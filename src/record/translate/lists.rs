@@ -1,7 +1,7 @@
 //! Lets the lines of a loop over `MPI_Waitany` or its kin share one list of requests.
 //!
 //! The program passes the same array each time, with the ended requests made null. A trace can go on naming those: a
-//! replay passes over a request that has ended, and a number that such a call has ended is not given out again.
+//! replay passes over a request that has ended, and its number is not given out again while a list has it.
 
 use rustc_hash::FxHashSet;
 
@@ -81,6 +81,10 @@ impl Lists {
         let listing = Listing { number: kept.number, identity: kept.identity, is_new, requests };
         self.kept.push(kept);
         listing
+    }
+
+    pub(super) fn have(&self, request: u32) -> bool {
+        self.kept.iter().any(|kept| kept.ended.contains(&request) || kept.open.contains(&request))
     }
 
     /// Notes that a persistent request is open again, or with `None` that any may be.

@@ -92,6 +92,7 @@ impl<'a> Translator<'a> {
         if record.is(FAILED) || self.translate(&record, &poll).is_none() {
             self.count(Rc::clone(&record.call.name));
         }
+        self.requests.wake(|number| self.lists.have(number));
         // A replay gives a line its own time. A call without one, such as a wait for a file, keeps the time it took.
         let has_line = self.lines.count > lines;
         if !has_line && self.reached != Reached::Finalize {
