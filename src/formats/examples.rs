@@ -30,8 +30,7 @@ macro_rules! embedded {
 
 impl Example {
     /// The native traces.
-    pub const TRACES: &[Self] =
-        embedded!("traces", ".jsonl": "pingpong" "halo" "overtake" "deadlock" "race" "race-fixed" "lock" "restart");
+    pub const TRACES: &[Self] = embedded!("traces", ".jsonl": "pingpong" "halo" "heat" "overtake" "deadlock" "race" "race-fixed" "lock" "restart");
 
     /// The platforms. The first is the default.
     pub const PLATFORMS: &[Self] =

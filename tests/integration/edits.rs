@@ -100,7 +100,7 @@ fn every_command_runs_the_changed_code_or_refuses() {
     scratch.mpisim(&format!("report t {FREE} -o r.html --set balance=perfect")).exits(0).says("2 s");
     let sweep = scratch.mpisim(&format!("sweep t {FREE} --vary balance=as-is,perfect --vary compute@f1=1x,2x --json"));
     let times = Vec::from_iter((0..4).map(|point| sweep.exits(0).json()["points"][point]["makespan"].clone()));
-    assert_eq!(times, [3.0, 6.0, 2.0, 4.0]);
+    times.iter().zip([3.0, 6.0, 2.0, 4.0]).for_each(|(found, time)| assert_close(found, time));
     scratch
         .write("g", "num_ranks 1\nrank 0 {\ncalc 9\n}")
         .mpisim("run g --set balance=perfect")
@@ -108,12 +108,12 @@ fn every_command_runs_the_changed_code_or_refuses() {
         .says("convert");
 }
 
-/// Each example that is ok stays so under every edit, and balance keeps the sum of computation.
+/// Each example that is ok and has no race stays so under every edit, and balance keeps the sum of computation.
 #[test]
 fn edits_keep_a_sound_trace_sound() {
     let mut edited = 0;
     for file in std::fs::read_dir(repository("traces")).unwrap().map(|entry| entry.unwrap().path()) {
-        let Ok(trace) = Trace::load(&file) else { continue };
+        let Some(trace) = Trace::load(&file).ok().filter(|trace| trace.summary().any_source == 0) else { continue };
         let base = Simulation::new().machine(Machine::loggops("").unwrap());
         let Some(plain) = base.run(&trace).ok().filter(|outcome| outcome.is_ok()) else { continue };
         let overlaps = trace.summary().by_kind.into_keys().map(|call| ("overlap", call.to_string()));

@@ -119,7 +119,7 @@ fn the_numbers_of_requests_that_a_waitany_has_ended_are_used_again() {
         rank.call("Recv", &[WORLD, exactly(0), exactly(0), 1], &[0, 0]);
         rank.call("Waitany", &[1, 7, 10], &[0, 0, 0]);
     }
-    let merged = merging(&[&rank]);
+    let merged = merging(&[rank.call("Finalize", &[], &[])]);
     let numbers = merged.lines.iter().filter_map(|line| line.split_once("req:")?.1.parse::<u32>().ok());
     assert_eq!((numbers.max(), status(&merged)), (Some(257), Status::Ok));
 }
