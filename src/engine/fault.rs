@@ -44,6 +44,9 @@ pub struct Wait {
     pub op: OpId,
     /// Its file and line.
     pub place: String,
+    /// The places that lead there, innermost first, where those are known.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub callers: Vec<String>,
     /// What it is, in words.
     pub what: String,
     /// The ranks that it waits for; none if any rank would do.
@@ -57,6 +60,7 @@ impl Wait {
     }
 }
 
+const CALLERS_SHOWN: usize = 3;
 /// How many waits are shown to people.
 const SHOWN: usize = 12;
 
@@ -65,6 +69,13 @@ impl fmt::Display for Fault {
         writeln!(out, "{}", self.cause)?;
         for wait in self.waits.iter().take(SHOWN) {
             writeln!(out, "  {} ({}): {}", wait.op, wait.place, wait.what)?;
+            if !wait.callers.is_empty() {
+                writeln!(
+                    out,
+                    "    called from {}",
+                    wait.callers[..wait.callers.len().min(CALLERS_SHOWN)].join(", from ")
+                )?;
+            }
         }
         if self.waits.len() > SHOWN {
             writeln!(out, "  and {} more", self.waits.len() - SHOWN)?;

@@ -62,6 +62,7 @@ impl<'a> Waiting<'a> {
         Wait {
             op,
             place: self.program.site(op).map_or("its end".to_owned(), |site| site.place.to_string()),
+            callers: self.program.callers(op),
             what,
             waits_for: waits_for.into_iter().map(Rank::get).collect(),
         }

@@ -52,6 +52,11 @@ pub(crate) trait Code {
 
     fn site(&self, site: Site) -> CallSite<'_>;
 
+    /// As [`Program::callers`].
+    fn callers(&self, _site: Site) -> Vec<String> {
+        Vec::new()
+    }
+
     /// As [`Program::finish`].
     fn finish(&mut self, _has_ended: bool) -> Result<Epilogue> {
         Ok(Epilogue::default())
@@ -249,6 +254,11 @@ impl<C: Code> Program for Live<C> {
 
     fn site(&self, op: OpId) -> Option<CallSite<'_>> {
         Some(self.code.site(*self.ranks.get(op.owner().index())?.sites.get(op.index as usize)?))
+    }
+
+    fn callers(&self, op: OpId) -> Vec<String> {
+        let site = self.ranks.get(op.owner().index()).and_then(|rank| rank.sites.get(op.index as usize));
+        site.map_or(Vec::new(), |&site| self.code.callers(site))
     }
 
     fn maker_of(&self, comm: CommId) -> Option<CallSite<'_>> {

@@ -49,6 +49,11 @@ pub(crate) trait Program {
         None
     }
 
+    /// The places that lead to the [`site`](Self::site) of a call, innermost first.
+    fn callers(&self, _op: OpId) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The first call of the current run that made a communicator, for people.
     fn maker_of(&self, _comm: CommId) -> Option<CallSite<'_>> {
         None

@@ -158,6 +158,10 @@ impl Program for Replay<'_> {
         }
     }
 
+    fn callers(&self, op: OpId) -> Vec<String> {
+        self.trace.look_up(op, |entry| entry.site).flatten().map_or(Vec::new(), |site| self.trace.stack(site).callers())
+    }
+
     fn facts(&self) -> Arc<Facts> {
         if self.reading.is_some() {
             return Arc::default();

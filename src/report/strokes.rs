@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::path::{Spans, States};
 use crate::base::ids::{OpId, Rank};
 use crate::base::units::NS_PER_SECOND;
+use crate::base::units::show_bytes;
 use crate::engine::Outcome;
 use crate::matching::Reason;
 use crate::observe::{Busy, Carried, Observer};
@@ -73,11 +74,21 @@ impl<C: Canvas> Observer for Strokes<'_, C> {
                 return;
             }
             Event::Refused { message, behind, reason } => {
-                let why = match reason {
-                    Reason::Id { found, expected } => format!("its ID is {found}, and {expected} is expected"),
-                    Reason::AnyTag => "the receive takes any tag".to_owned(),
+                let order = match reason {
+                    Reason::Id { .. } => "has the same source and tag",
+                    Reason::AnyTag => "the receive accepts too",
                 };
-                (message.to, "refusal", format!("{} is held behind {behind}: {why}", message.name))
+                let (size, tag, early, late) = (
+                    show_bytes(message.bytes),
+                    message.envelope.tag,
+                    program.cite(message.name),
+                    program.cite(*behind),
+                );
+                (
+                    message.to,
+                    "refusal",
+                    format!("{early}, of {size} with tag {tag}, is held behind the earlier {late}, which {order}"),
+                )
             }
             Event::Restarted { by, incarnation } => {
                 (by.owner(), "restart", format!("at {by}, as incarnation {incarnation}"))

@@ -84,6 +84,11 @@ impl CallStack {
         &self.from_principal()[0]
     }
 
+    /// The callers of the principal frame, for people.
+    pub(crate) fn callers(&self) -> Vec<String> {
+        self.from_principal()[1..].iter().map(Frame::brief).collect()
+    }
+
     /// The principal frame and its callers.
     #[allow(clippy::wrong_self_convention, reason = "it converts nothing")]
     pub(crate) fn from_principal(&self) -> &[Frame] {

@@ -158,7 +158,7 @@ fn sites_survive_conversions_windows_and_workloads_and_name_faults() {
     assert_eq!(scratch.mpisim("profile w.toml --json").exits(0).json()["sites"][0]["file"], "src/other.c");
 
     scratch.write("d", program(2, |rank| vec![(0.0, op("recv", &format!(r#""from":{}"#, 1 - rank)), 7)]));
-    scratch.mpisim("run d").exits(1).says("0:0 (src/app.c:7)");
+    scratch.mpisim("run d").exits(1).says("0:0 (src/app.c:7)").says("\n    called from main\n");
     scratch.write("d", program(1, |_| vec![(0.0, op("barrier", ""), 30)])).mpisim("run d").exits(2).says("no site 30");
     scratch.write("d", r#"{"mpisim_trace":1,"ranks":1,"sites":[[{}]]}"#).mpisim("run d").exits(2).says("site 0 has no");
 }

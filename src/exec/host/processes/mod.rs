@@ -311,6 +311,10 @@ impl Code for Processes<'_> {
         self.settings.sites.name(site, &self.known)
     }
 
+    fn callers(&self, site: Site) -> Vec<String> {
+        self.settings.sites.stack(site).map_or(Vec::new(), |stack| stack.callers())
+    }
+
     fn finish(&mut self, has_ended: bool) -> Result<Epilogue> {
         self.end_run(has_ended)
     }
