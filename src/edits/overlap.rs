@@ -6,7 +6,7 @@
 
 use std::io;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Chosen, Out};
 use crate::base::ids::{CommIndex, OpId, Rank, SiteId, Slot, Tag};
@@ -34,28 +34,53 @@ struct Holding {
     started: FxHashSet<Likeness>,
 }
 
+/// A collective, by its communicator and the number of earlier ones there.
+type Turn = (CommIndex, u32);
+
+/// Counts one rank's collectives.
+#[derive(Default)]
+struct Turns(FxHashMap<CommIndex, u32>);
+
+impl Turns {
+    fn of(&mut self, op: &Op) -> Option<Turn> {
+        let &Op::Collective { comm, .. } = op else { return None };
+        let count = self.0.entry(comm).or_default();
+        Some((comm, std::mem::replace(count, *count + 1)))
+    }
+}
+
 pub(super) fn write(trace: &Trace, chosen: &mut Chosen<'_>, out: &mut Out<'_, '_>) -> io::Result<()> {
-    for rank in Rank::all(trace.ranks()) {
-        let (first_free, mut holding) = (slots_in_use(trace, rank)?, Holding::default());
+    let mut is_chosen = |entry: &Entry<'_>| entry.op.can_be_overlapped() && chosen.has(SiteKey::of_call(entry));
+    let mut nonblocking = FxHashSet::default();
+    let survey = |rank| {
+        let (mut slots, mut turns) = (0, Turns::default());
+        trace.write_each_op(rank, &mut |entry| {
+            let mut op =
+                if let Op::Persistent { part } = *entry.op { entry.block.parts[part as usize] } else { *entry.op };
+            slots = slots.max(op.slot_mut().map_or(0, |slot| slot.get().wrapping_add(1)));
+            nonblocking.extend(turns.of(entry.op).filter(|_| is_chosen(&entry)));
+            Ok(())
+        })?;
+        Ok(slots)
+    };
+    let slots_in_use: Vec<u32> = Rank::all(trace.ranks()).map(survey).collect::<io::Result<_>>()?;
+    for (rank, first_free) in Rank::all(trace.ranks()).zip(slots_in_use) {
+        let (mut holding, mut turns) = (Holding::default(), Turns::default());
         trace.each_call(rank, &mut |before, call| {
             out.compute(rank, before)?;
-            match call.filter(|entry| entry.op.can_be_overlapped() && chosen.has(SiteKey::of_call(entry))) {
-                Some(entry) => holding.take(entry, first_free, out),
-                None => holding.release(rank, out).and_then(|()| out.call(rank, call)),
+            let turn = call.and_then(|entry| turns.of(entry.op));
+            match call {
+                Some(entry) if is_chosen(entry) => holding.take(entry, first_free, out),
+                // A collective blocks on all members or on none, so one that calls it from elsewhere waits at once.
+                Some(entry) if entry.op.can_be_overlapped() && turn.is_some_and(|turn| nonblocking.contains(&turn)) => {
+                    holding.release(rank, out)?;
+                    holding.take(entry, first_free, out).and_then(|()| holding.release(rank, out))
+                }
+                _ => holding.release(rank, out).and_then(|()| out.call(rank, call)),
             }
         })?;
     }
     Ok(())
-}
-
-fn slots_in_use(trace: &Trace, rank: Rank) -> io::Result<u32> {
-    let mut slots = 0;
-    trace.write_each_op(rank, &mut |entry| {
-        let mut op = if let Op::Persistent { part } = *entry.op { entry.block.parts[part as usize] } else { *entry.op };
-        slots = slots.max(op.slot_mut().map_or(0, |slot| slot.get().wrapping_add(1)));
-        Ok(())
-    })?;
-    Ok(slots)
 }
 
 impl Holding {

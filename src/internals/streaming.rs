@@ -117,6 +117,7 @@ impl Author {
 
 fn program(seed: u64) -> String {
     let names = r#""comms":{"even":[0,2]},"windows":{"active":"world","passive":"world"}"#;
+    let names = format!(r#"{names},"sites":[[{{"file":"a.c","line":1}}],[{{"function":"f"}},{{"offset":9}}]]"#);
     let text = format!("{{\"mpisim_trace\":1,\"ranks\":{RANKS},{names}}}\n");
     let mut author = Author { random: ChaCha8Rng::seed_from_u64(seed), text, requests: 0, open: Default::default() };
     for number in 0..120 {
@@ -127,7 +128,12 @@ fn program(seed: u64) -> String {
     }
     author.everyone("'waitall'");
     author.everyone("'pcontrol','level':0");
-    author.text
+    // Runs of lines have one site, the other, or none.
+    let with_site = |(at, line): (usize, &str)| match at / 7 % 3 {
+        0 => format!("{line}\n"),
+        site => format!("{},\"site\":{}}}\n", &line[..line.len() - 1], site - 1),
+    };
+    author.text.lines().enumerate().map(with_site).collect()
 }
 
 fn written(trace: &Trace, encoding: Encoding) -> Vec<u8> {
@@ -168,6 +174,22 @@ fn a_trace_on_disk_gives_what_it_gives_in_memory() {
         assert!(!in_memory.0 && on_disk.0);
         assert!(in_memory.1 == on_disk.1, "seed {seed}");
     }
+}
+
+#[test]
+fn a_what_if_on_the_code_keeps_a_run_sound_and_is_the_same_on_disk() {
+    let settings = [("balance", "perfect"), ("compute@f", "3x"), ("overlap", "a.c:1"), ("overlap", "f")];
+    let mut sound = 0;
+    for (seed, (name, value)) in (0..24).zip(settings.iter().cycle()) {
+        let (text, plain) = (program(seed), Simulation::new().check(true));
+        let [in_memory, on_disk] = [Trace::parse(&text), native::read_on_disk(&text)].map(Result::unwrap);
+        let edited = plain.clone().set(name, value).unwrap();
+        let (before, after) = (plain.run(&in_memory).unwrap(), edited.run(&in_memory).unwrap());
+        assert_eq!(edited.run(&on_disk).unwrap(), after, "seed {seed}");
+        assert!(!before.is_ok() || after.is_ok() && after.p2p_bytes == before.p2p_bytes, "seed {seed}: {after:?}");
+        sound += usize::from(before.is_ok());
+    }
+    assert!(sound > 12, "{sound}");
 }
 
 #[test]

@@ -48,6 +48,20 @@ pub(crate) struct Computation {
 type VisitCall<'v> = dyn FnMut(&mut [Computation], Option<&Entry<'_>>) -> io::Result<()> + 'v;
 
 impl Trace {
+    /// An operation's key as a call, and whether it is a computation instead.
+    fn glance(&self, op: OpId) -> Option<(SiteKey, bool)> {
+        self.look_up(op, |entry| (SiteKey::of_call(&entry), matches!(entry.op, Op::Work(_))))
+    }
+
+    /// For a computation that gives `site`, and that the call `next` follows under the name `at`.
+    fn computation_key(&self, site: Option<SiteId>, next: Option<SiteKey>, at: OpId) -> SiteKey {
+        // An overlap puts waits between a computation and its own call.
+        let is_put_off = |key: &SiteKey| site.is_some() && key.site != site && key.call.starts_with("wait");
+        let mut later = (at.index..).map_while(|index| self.glance(OpId::new(at.rank, index)));
+        let own = next.filter(is_put_off).and_then(|_| later.find(|(key, _)| !is_put_off(key)));
+        SiteKey::before(site, own.filter(|&(key, computes)| key.site == site && !computes).map(|(key, _)| key).or(next))
+    }
+
     /// Shows `visit` each call of a rank with the computations before it, and then those before the rank's end.
     pub(crate) fn each_call(&self, rank: Rank, visit: &mut VisitCall<'_>) -> io::Result<()> {
         let mut before: Vec<Computation> = Vec::new();
@@ -57,7 +71,8 @@ impl Trace {
                 return Ok(());
             }
             let call = entry.filter(|_| !before.is_empty()).map(SiteKey::of_call);
-            before.iter_mut().for_each(|it| it.key = SiteKey::before(it.key.site, call));
+            let at = entry.map_or(OpId::of(rank, 0), |entry| entry.name);
+            before.iter_mut().for_each(|it| it.key = self.computation_key(it.key.site, call, at));
             let visited = visit(&mut before, entry);
             before.clear();
             visited
@@ -97,24 +112,17 @@ impl<'t> SiteKeys<'t> {
         if let Some((_, key)) = recent.answer.filter(|&(index, _)| index == op.index) {
             return key;
         }
-        let look = |index| {
-            self.trace.look_up(OpId::new(op.rank, index), |it| (SiteKey::of_call(&it), matches!(it.op, Op::Work(_))))
-        };
+        let look = |index| self.trace.glance(OpId::new(op.rank, index));
         let key = match look(op.index) {
             None => SiteKey { site: None, call: END, is_computation: false },
             Some((key, false)) => key,
             Some((own, true)) => {
                 if !recent.run.contains(&op.index) {
                     let mut ahead = (op.index + 1..).map(|index| (index, look(index)));
-                    // An overlap puts other sites' waits between a computation and its call.
-                    let is_put_off =
-                        |key: SiteKey| key.call.starts_with("wait") && own.site.is_some() && key.site != own.site;
-                    let is_next =
-                        |it: Option<(SiteKey, bool)>| it.is_none_or(|(key, computes)| !computes && !is_put_off(key));
-                    let (end, call) = ahead.find(|&(_, it)| is_next(it)).expect("every rank ends");
+                    let (end, call) = ahead.find(|(_, it)| !matches!(it, Some((_, true)))).expect("every rank ends");
                     (recent.run, recent.after_run) = (op.index..end, call.map(|(key, _)| key));
                 }
-                SiteKey::before(own.site, recent.after_run)
+                self.trace.computation_key(own.site, recent.after_run, OpId::new(op.rank, recent.run.end))
             }
         };
         recent.answer = Some((op.index, key));

@@ -26,11 +26,13 @@ fn the_name_chooses_the_form_and_every_form_gives_the_same_run() {
 
 #[test]
 fn a_stored_binary_trace_opens_whole() {
-    let [binary, text] = ["mpitrace", "jsonl"].map(|ending| {
-        let path = repository(&format!("tests/fixtures/v1/every-call.{ending}"));
-        Scratch::new().mpisim(&format!("convert {path} -o -")).exits(0).stdout.clone()
-    });
-    assert!(binary == text && text.lines().count() > 100);
+    for name in ["every-call", "sites"] {
+        let [binary, text] = ["mpitrace", "jsonl"].map(|ending| {
+            let path = repository(&format!("tests/fixtures/v1/{name}.{ending}"));
+            Scratch::new().mpisim(&format!("convert {path} -o -")).exits(0).stdout.clone()
+        });
+        assert!(binary == text && text.lines().count() > 70);
+    }
 }
 
 #[test]
