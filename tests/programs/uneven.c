@@ -1,5 +1,4 @@
-// Rank 0 computes three times as long as the others. With an argument, all share the same work evenly.
-#define _POSIX_C_SOURCE 200809L
+/* Rank 0 computes three times as long as the others. With an argument, all share the same work evenly. */
 #include <mpi.h>
 #include <time.h>
 
