@@ -17,7 +17,7 @@ from pathlib import Path
 
 LOGGOPS = ("--loggops", "L=2500")
 COUETTE = Path("/usr/share/lammps/examples/flow/in.flow.couette")
-STEPS = 1_150_000
+STEPS = 600_000
 ADDRESS_SPACE = 4 << 30
 
 
