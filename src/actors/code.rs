@@ -139,7 +139,7 @@ impl Code for Actors<'_> {
 
     fn site(&self, site: Site) -> CallSite<'_> {
         let (name, line) = self.sites[site.index()];
-        CallSite { name, place: Place { file: Path::new(line.file()), line: line.line() } }
+        CallSite { name, place: Place { file: Path::new(line.file()), line: line.line(), caller: None } }
     }
 }
 

@@ -143,7 +143,8 @@ fn write_rank(
         if is_last || chosen.has(key) {
             let works = UNITS.into_iter().zip(std::mem::take(unplaced)).filter(|&(_, amount)| amount > 0.0);
             let line = call.map_or(0, |call| call.line);
-            let added = works.map(|(unit, amount)| Computation { key, work: unit.with_amount(amount), line });
+            let added =
+                works.map(|(unit, amount)| Computation { key, work: unit.with_amount(amount), line, polls: None });
             out.compute(rank, &Vec::from_iter(added))?;
         }
         if is_last {

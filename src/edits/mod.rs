@@ -15,6 +15,7 @@ use crate::base::limits::MAX_QUANTITY;
 use crate::base::progress::Callback;
 use crate::base::units::Dimension;
 use crate::formats::with_counts;
+use crate::platform::change::Change;
 use crate::sites::{Computation, Selector, SiteKey};
 use crate::trace::store::{Residence, StoreWriter};
 use crate::trace::{Block, Entry, Op, Trace, Work};
@@ -56,9 +57,10 @@ impl Edits {
             ("overlap", "none") => self.0.retain(|edit| !matches!(edit, Edit::Overlap(_))),
             ("overlap", _) => self.0.push(Edit::Overlap(Selector::parse(value)?)),
             _ => {
-                let no_factor = || Error::new(format!("`{value}` is not a factor")).help("write it like 0.5x or 2x");
-                let factor = value.strip_suffix(['x', 'X']).and_then(|factor| Dimension::Number.parse(factor).ok());
-                self.0.push(Edit::Scale(sites, factor.ok_or_else(no_factor)?));
+                let Ok(Change::Scale(factor)) = Change::of(Dimension::Number, value) else {
+                    return Err(Error::new(format!("`{value}` is not a factor")).help("write it like 0.5x or 2x"));
+                };
+                self.0.push(Edit::Scale(sites, factor));
             }
         }
         Ok(())
@@ -172,8 +174,8 @@ struct Out<'w, 'o> {
 impl Out<'_, '_> {
     fn compute(&mut self, rank: Rank, computations: &[Computation]) -> io::Result<()> {
         let (name, block) = (OpId::of(rank, 0), &Block::default());
-        computations.iter().try_for_each(|&Computation { key, work, line }| {
-            self.writer.add(&Entry { line, site: key.site, ..Entry::bare(name, &Op::Work(work), block) })
+        computations.iter().try_for_each(|&Computation { key, work, line, polls }| {
+            self.writer.add(&Entry { line, site: key.site, polls, ..Entry::bare(name, &Op::Work(work), block) })
         })
     }
 

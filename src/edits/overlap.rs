@@ -6,12 +6,12 @@
 
 use std::io;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::{Chosen, Out};
 use crate::base::ids::{CommIndex, OpId, Rank, SiteId, Slot, Tag};
 use crate::sites::SiteKey;
-use crate::trace::{Block, Entry, Op, Recorded, Requests, SharedLists, Span, Trace, Until};
+use crate::trace::{Block, Entry, Op, Recorded, Requests, SharedLists, Span, Trace, TurnCounter, Until};
 
 /// A wait that has been put off.
 struct Held {
@@ -34,41 +34,32 @@ struct Holding {
     started: FxHashSet<Likeness>,
 }
 
-/// A collective, by its communicator and the number of earlier ones there.
-type Turn = (CommIndex, u32);
-
-/// Counts one rank's collectives.
-#[derive(Default)]
-struct Turns(FxHashMap<CommIndex, u32>);
-
-impl Turns {
-    fn of(&mut self, op: &Op) -> Option<Turn> {
-        let &Op::Collective { comm, .. } = op else { return None };
-        let count = self.0.entry(comm).or_default();
-        Some((comm, std::mem::replace(count, *count + 1)))
-    }
+/// Counts an operation, and gives a collective's communicator and turn.
+fn collective(turns: &mut TurnCounter, op: &Op) -> Option<(CommIndex, u32)> {
+    let &Op::Collective { comm, .. } = op else { return None };
+    Some((comm, turns.turn(op)))
 }
 
 pub(super) fn write(trace: &Trace, chosen: &mut Chosen<'_>, out: &mut Out<'_, '_>) -> io::Result<()> {
     let mut is_chosen = |entry: &Entry<'_>| entry.op.can_be_overlapped() && chosen.has(SiteKey::of_call(entry));
     let mut nonblocking = FxHashSet::default();
     let survey = |rank| {
-        let (mut slots, mut turns) = (0, Turns::default());
+        let (mut slots, mut turns) = (0, TurnCounter::default());
         trace.write_each_op(rank, &mut |entry| {
             let mut op =
                 if let Op::Persistent { part } = *entry.op { entry.block.parts[part as usize] } else { *entry.op };
             slots = slots.max(op.slot_mut().map_or(0, |slot| slot.get().wrapping_add(1)));
-            nonblocking.extend(turns.of(entry.op).filter(|_| is_chosen(&entry)));
+            nonblocking.extend(collective(&mut turns, entry.op).filter(|_| is_chosen(&entry)));
             Ok(())
         })?;
         Ok(slots)
     };
     let slots_in_use: Vec<u32> = Rank::all(trace.ranks()).map(survey).collect::<io::Result<_>>()?;
     for (rank, first_free) in Rank::all(trace.ranks()).zip(slots_in_use) {
-        let (mut holding, mut turns) = (Holding::default(), Turns::default());
+        let (mut holding, mut turns) = (Holding::default(), TurnCounter::default());
         trace.each_call(rank, &mut |before, call| {
             out.compute(rank, before)?;
-            let turn = call.and_then(|entry| turns.of(entry.op));
+            let turn = call.and_then(|entry| collective(&mut turns, entry.op));
             match call {
                 Some(entry) if is_chosen(entry) => holding.take(entry, first_free, out),
                 // A collective blocks on all members or on none, so one that calls it from elsewhere waits at once.

@@ -192,7 +192,9 @@ impl Conditions<'_> {
 /// A witness's choices in words, for the run that `program` has just made.
 fn choices(program: &dyn Program, witness: &Witness) -> Vec<String> {
     let call = |op: OpId| {
-        program.site(op).map_or(op.to_string(), |site| format!("rank {}'s {} at {}", op.rank, site.name, site.place))
+        program
+            .site(op)
+            .map_or(op.to_string(), |site| format!("rank {}'s {} at {}", op.rank, site.name, site.place.with_caller()))
     };
     let matches =
         witness.matches.iter().map(|made| format!("{} gets the message of {}", call(made.recv), call(made.send)));

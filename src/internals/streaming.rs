@@ -71,7 +71,8 @@ impl Author {
             0..=4 => self.message(rank, peer, number),
             5 | 6 => {
                 let seconds = f64::from(self.random.random_range(1..50_000)) / 1e9;
-                self.line(rank, &format!("'compute','seconds':{seconds}"));
+                let polls = ["", ",'polls':7"].choose(&mut self.random).unwrap();
+                self.line(rank, &format!("'compute','seconds':{seconds}{polls}"));
             }
             7 => self.everyone("'allreduce','bytes':64"),
             8 if !open.is_empty() => {
@@ -190,6 +191,15 @@ fn a_what_if_on_the_code_keeps_a_run_sound_and_is_the_same_on_disk() {
         sound += usize::from(before.is_ok());
     }
     assert!(sound > 12, "{sound}");
+}
+
+#[test]
+fn a_what_if_that_changes_nothing_keeps_all_that_a_trace_says() {
+    let same = Simulation::new().set("compute", "1x").unwrap();
+    for seed in 0..10 {
+        let trace = Trace::parse(&program(seed)).unwrap();
+        assert_eq!(same.edit(&trace).unwrap().unwrap().digest(), trace.digest(), "seed {seed}");
+    }
 }
 
 #[test]

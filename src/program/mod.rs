@@ -137,6 +137,15 @@ pub(crate) struct Place<'p> {
     pub(crate) file: &'p Path,
     /// 0 where there are no lines.
     pub(crate) line: u32,
+    /// The one caller that says most of where it is reached from, if callers are known.
+    pub(crate) caller: Option<&'p str>,
+}
+
+impl Place<'_> {
+    /// Such as `comm.c:12 from solver.c:40`.
+    pub(crate) fn with_caller(&self) -> String {
+        self.caller.map_or_else(|| self.to_string(), |caller| format!("{self} from {caller}"))
+    }
 }
 
 impl fmt::Display for Place<'_> {

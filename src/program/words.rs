@@ -20,7 +20,7 @@ impl dyn Program + '_ {
 
     /// A call's number with its file and line, such as `1:0 (ring.jsonl:3)`.
     pub(crate) fn cite(&self, op: OpId) -> String {
-        self.site(op).map_or(op.to_string(), |site| format!("{op} ({})", site.place))
+        self.site(op).map_or(op.to_string(), |site| format!("{op} ({})", site.place.with_caller()))
     }
 
     /// Such as ``the `bcast` at 1:0 (app.jsonl:3)``.

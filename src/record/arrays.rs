@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use super::spool::{Handle, KEPT_ARRAYS};
+use super::spool::KEPT_ARRAYS;
+use super::spooled::Handle;
 
 /// Some handles make way for one other, or for none.
 #[derive(Clone, Copy, Debug)]

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 use super::channels::Channels;
-use super::spool::{ANY, Envelope, NOBODY};
+use super::spooled::{ANY, Envelope, NOBODY};
 
 /// A communicator or a window of the whole run. It serializes as its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

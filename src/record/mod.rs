@@ -34,6 +34,7 @@ mod preload;
 mod requests;
 mod sites;
 mod spool;
+mod spooled;
 mod spools;
 mod stops;
 mod supervise;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use super::spool::Handle;
+use super::spooled::Handle;
 
 /// A number that a replay might still have open is given out again after so many others like it. A replay's memory
 /// follows the numbers, and one that keeps the recorded results has ended the request long before.

@@ -16,7 +16,7 @@ mod tolerances;
 pub use comparison::Comparison;
 pub use outputs::Outputs;
 #[cfg(has_mpi)]
-pub(crate) use perfetto::Calls;
+pub(crate) use perfetto::{CallName, Calls};
 pub use profile::{ProfileOptions, RunProfile};
 pub use summary::RunSummary;
 pub use text::CriticalPath;

@@ -13,19 +13,32 @@ use crate::base::files::write_atomically;
 use crate::base::ids::{OpId, Rank};
 use crate::engine::{Outcome, Simulation};
 use crate::observe::Observer;
-use crate::trace::Trace;
+use crate::trace::{Place, Trace};
 
 const VERSION: u32 = 1;
 
 /// Names the calls of a run.
 pub(crate) trait Calls {
-    /// The name needs no escaping in JSON.
-    fn name_and_place(&self, op: OpId) -> (Cow<'static, str>, Option<String>);
+    fn name_of(&self, op: OpId) -> CallName;
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct CallName {
+    /// It needs no escaping in JSON.
+    call: Cow<'static, str>,
+    place: Option<String>,
+    caller: Option<String>,
+}
+
+impl CallName {
+    pub(crate) fn new(call: Cow<'static, str>, place: Option<Place<'_>>) -> Self {
+        Self { call, place: place.map(|it| it.to_string()), caller: place.and_then(|it| it.caller).map(str::to_owned) }
+    }
 }
 
 impl Calls for Trace {
-    fn name_and_place(&self, op: OpId) -> (Cow<'static, str>, Option<String>) {
-        (self.call_name(op).into(), self.place(op).map(|place| place.to_string()))
+    fn name_of(&self, op: OpId) -> CallName {
+        CallName::new(self.call_name(op).into(), self.place(op))
     }
 }
 
@@ -105,12 +118,13 @@ impl Stream<'_> {
 
 impl Spans for Stream<'_> {
     fn span(&mut self, Span { rank, op, state, start, end, awaited }: Span) {
-        let ((call, place), category) = (self.calls.name_and_place(op), state.key());
+        let (CallName { call, place, caller }, category) = (self.calls.name_of(op), state.key());
         let place = Value::from(place);
+        let caller = caller.map_or(String::new(), |caller| format!(r#","caller":{}"#, Value::from(caller)));
         let (colon, why) =
             if call == category || state == State::Collective { ("", "") } else { (": ", state.label()) };
         let awaited = awaited.map_or(String::new(), |awaited| format!(r#","awaited":"{}""#, awaited.op));
-        let rest = format_args!(r#""cat":"{category}","args":{{"op":"{op}","place":{place}{awaited}}}"#);
+        let rest = format_args!(r#""cat":"{category}","args":{{"op":"{op}","place":{place}{awaited}{caller}}}"#);
         self.slice(rank, format_args!("{call}{colon}{why}"), (start, end), rest);
     }
 }

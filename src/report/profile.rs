@@ -244,8 +244,8 @@ pub(super) fn flags(change: &Change) -> String {
 
 /// A setting as a shell takes it.
 fn quoted(setting: &str) -> String {
-    let is_plain = setting.chars().all(|sign| sign.is_ascii_alphanumeric() || "=@:._+-/".contains(sign));
-    if is_plain { setting.to_owned() } else { format!("'{}'", setting.replace('\'', r"'\''")) }
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    Vec::from_iter(setting.split('=').map(|word| quoter.quote(word).unwrap_or_default())).join("=")
 }
 
 #[test]

@@ -43,6 +43,7 @@ pub(crate) struct Computation {
     pub(crate) key: SiteKey,
     pub(crate) work: Work,
     pub(crate) line: u32,
+    pub(crate) polls: Option<u64>,
 }
 
 type VisitCall<'v> = dyn FnMut(&mut [Computation], Option<&Entry<'_>>) -> io::Result<()> + 'v;
@@ -66,8 +67,8 @@ impl Trace {
     pub(crate) fn each_call(&self, rank: Rank, visit: &mut VisitCall<'_>) -> io::Result<()> {
         let mut before: Vec<Computation> = Vec::new();
         let mut take = |entry: Option<&Entry<'_>>| {
-            if let Some(&Entry { op: &Op::Work(work), site, line, .. }) = entry {
-                before.push(Computation { key: SiteKey::before(site, None), work, line });
+            if let Some(&Entry { op: &Op::Work(work), site, line, polls, .. }) = entry {
+                before.push(Computation { key: SiteKey::before(site, None), work, line, polls });
                 return Ok(());
             }
             let call = entry.filter(|_| !before.is_empty()).map(SiteKey::of_call);

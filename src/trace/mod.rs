@@ -14,6 +14,7 @@ mod lists;
 mod recording;
 mod sites;
 pub(crate) mod store;
+mod turns;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -31,7 +32,10 @@ pub(crate) use likeness::Likeness;
 pub(crate) use lists::LONG_LIST;
 pub(crate) use lists::{KEPT_LISTS, SharedLists, WrittenLists};
 pub(crate) use recording::{Omission, RankStop, Recorded, Recording};
+#[cfg(has_mpi)]
+pub(crate) use sites::SitePlace;
 pub(crate) use sites::{CallStack, Frame, KnownSite};
+pub(crate) use turns::TurnCounter;
 
 use crate::base::ids::{OpId, Rank};
 // What a trace is made of.
@@ -156,7 +160,7 @@ impl Trace {
 
     /// An operation's name with its file and line, such as `1:0 (ring.jsonl:3)`.
     pub(crate) fn cite(&self, id: OpId) -> String {
-        self.place(id).map_or(id.to_string(), |place| format!("{id} ({place})"))
+        self.place(id).map_or(id.to_string(), |place| format!("{id} ({})", place.with_caller()))
     }
 
     /// Such as `rank 3 (task 1 of worker)`.

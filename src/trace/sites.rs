@@ -1,7 +1,7 @@
 //! Where in the program's source the calls of a trace are made.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,11 @@ impl Frame {
         self.file.as_deref().zip(self.line.filter(|&line| line > 0))
     }
 
+    /// Whether it has a line of the user's own.
+    fn is_own(&self) -> bool {
+        self.source().is_some_and(|(file, _)| !SYSTEM_FOLDERS.iter().any(|folder| file.contains(folder)))
+    }
+
     /// Such as `app+0x1234`, or the file or binary alone.
     pub(crate) fn container(&self) -> Option<String> {
         match (self.file.as_ref(), self.binary.as_ref(), self.offset) {
@@ -53,11 +58,6 @@ impl Frame {
     /// Its display, but without a line only its function.
     pub(crate) fn brief(&self) -> String {
         self.function.clone().filter(|_| self.source().is_none()).unwrap_or_else(|| self.to_string())
-    }
-
-    /// What stands for a file, and a line or 0. Without a line, the function is part of the former.
-    pub(crate) fn place(&self) -> (PathBuf, u32) {
-        self.source().map_or_else(|| (self.to_string().into(), 0), |(file, line)| (file.into(), line))
     }
 }
 
@@ -89,11 +89,41 @@ impl CallStack {
         self.from_principal()[1..].iter().map(Frame::brief).collect()
     }
 
+    /// The caller to name where there is room for one. It is the nearest with a line in another file, since a wrapper
+    /// and its helpers mostly share one, or else the nearest.
+    pub(crate) fn chief_caller(&self) -> Option<&Frame> {
+        let (own, callers) = self.from_principal().split_first()?;
+        callers.iter().find(|frame| frame.is_own() && frame.file != own.file).or(callers.first())
+    }
+
     /// The principal frame and its callers.
     #[allow(clippy::wrong_self_convention, reason = "it converts nothing")]
     pub(crate) fn from_principal(&self) -> &[Frame] {
-        let is_own = |(file, _): (&str, u32)| !SYSTEM_FOLDERS.iter().any(|folder| file.contains(folder));
-        &self.0[self.0.iter().position(|frame| frame.source().is_some_and(is_own)).unwrap_or(0)..]
+        &self.0[self.0.iter().position(Frame::is_own).unwrap_or(0)..]
+    }
+}
+
+/// What a site's [`Place`] borrows.
+#[derive(Clone, Debug)]
+pub(crate) struct SitePlace {
+    file: PathBuf,
+    line: u32,
+    caller: Option<String>,
+}
+
+impl SitePlace {
+    pub(crate) fn of(stack: Option<&CallStack>) -> Self {
+        let Some(stack) = stack else { return Self { file: "an unknown place".into(), line: 0, caller: None } };
+        // Without a line, all that is known of the frame stands for its file.
+        let own = stack.principal();
+        let (file, line) = own.source().map_or_else(|| (own.to_string().into(), 0), |(file, line)| (file.into(), line));
+        let short =
+            |frame: &Frame| frame.source().map_or_else(|| frame.brief(), |(file, line)| format!("{file}:{line}"));
+        Self { file, line, caller: stack.chief_caller().map(short) }
+    }
+
+    pub(crate) fn get(&self) -> Place<'_> {
+        Place { file: &self.file, line: self.line, caller: self.caller.as_deref() }
     }
 }
 
@@ -101,7 +131,7 @@ impl CallStack {
 #[derive(Clone, Debug)]
 pub(crate) struct KnownSite {
     pub(crate) stack: CallStack,
-    place: OnceLock<(PathBuf, u32)>,
+    place: OnceLock<SitePlace>,
 }
 
 impl From<CallStack> for KnownSite {
@@ -122,10 +152,9 @@ impl Trace {
 
     pub(crate) fn place_of(&self, entry: &Entry<'_>) -> Place<'_> {
         let Some(site) = entry.site.map(|site| &self.sites[site.index()]) else {
-            return Place { file: &self.block(entry.name.owner()).file, line: entry.line };
+            return Place { file: &self.block(entry.name.owner()).file, line: entry.line, caller: None };
         };
-        let (file, line) = site.place.get_or_init(|| site.stack.principal().place());
-        Place { file: Path::new(file), line: *line }
+        site.place.get_or_init(|| SitePlace::of(Some(&site.stack))).get()
     }
 }
 
@@ -138,4 +167,16 @@ fn a_site_is_named_by_the_innermost_line_of_the_user() {
     assert_eq!(stack(r#"[{"function":"send","binary":"app","offset":255},{"function":"main"}]"#), "send in app+0xff");
     assert_eq!(stack(r#"[{"function":"solve","file":"solver.c"}]"#), "solve in solver.c");
     assert_eq!(stack(r#"[{"offset":16}]"#), "+0x10");
+}
+
+#[test]
+fn a_place_names_the_caller_outside_a_wrappers_file() {
+    let place = |text| SitePlace::of(Some(&serde_json::from_str(text).unwrap())).get().with_caller();
+    assert_eq!(
+        place(r#"[{"file":"w.c","line":1},{"file":"w.c","line":8},{"file":"a.c","line":4}]"#),
+        "w.c:1 from a.c:4"
+    );
+    assert_eq!(place(r#"[{"file":"a.c","line":1},{"file":"a.c","line":8},{"function":"f"}]"#), "a.c:1 from a.c:8");
+    assert_eq!(place(r#"[{"function":"f"},{"function":"g","offset":9}]"#), "f from g");
+    assert_eq!(place(r#"[{"function":"f"},{"file":"a.c","line":8}]"#), "a.c:8");
 }

@@ -89,6 +89,20 @@ fn an_overlap_hides_a_call_behind_the_next_computation_only() {
 }
 
 #[test]
+fn a_changed_computation_still_makes_progress_at_its_polls() {
+    let trace = r#"{"mpisim_trace":1,"ranks":2}
+        {"rank":0,"op":"compute","seconds":0.001}
+        {"rank":0,"op":"send","to":1,"bytes":100000000}
+        {"rank":1,"op":"irecv","from":0,"req":1}
+        {"rank":1,"op":"compute","seconds":0.02,"polls":100}
+        {"rank":1,"op":"wait","req":1}"#;
+    for (setting, seconds) in [("compute=1x", 0.02), ("compute=2x", 0.04), ("overlap=send", 0.02)] {
+        let found = makespan(trace, &format!("--platform infiniband --set {setting}")).as_f64().unwrap();
+        assert!((found - seconds).abs() < 1e-5, "{setting}: {found}");
+    }
+}
+
+#[test]
 fn every_command_runs_the_changed_code_or_refuses() {
     let scratch = Scratch::new();
     scratch.write("t", program(2, |rank| vec![(1.0 + 2.0 * f64::from(rank), op("barrier", ""), 1)]));

@@ -164,6 +164,33 @@ fn sites_survive_conversions_windows_and_workloads_and_name_faults() {
 }
 
 #[test]
+fn races_refusals_and_perfetto_name_the_code_behind_a_wrapper() {
+    let site =
+        |line| json!([{"file": "comm.c", "line": 5}, {"file": "comm.c", "line": 9}, {"file": "app.c", "line": line}]);
+    let header = json!({"mpisim_trace": 1, "ranks": 3, "sites": [site(10), site(20), site(30)]});
+    let trace = format!(
+        r#"{header}
+        {{"rank":0,"op":"recv","from":"any","site":0}}
+        {{"rank":0,"op":"recv","from":1,"site":0}}
+        {{"rank":1,"op":"send","to":0,"bytes":8,"site":1}}
+        {{"rank":2,"op":"send","to":0,"bytes":8,"site":2}}"#
+    );
+    let scratch = Scratch::new();
+    let race = "0:0 (comm.c:5 from app.c:10) races between the sends 1:0 (comm.c:5 from app.c:20) and";
+    scratch.write("t", trace).mpisim("explore t").exits(1).says(race);
+
+    let burst = program(2, |rank| {
+        vec![(0.0, [op("send", r#""to":1,"bytes":8"#), op("recv", r#""from":0"#)][rank as usize].clone(), 3); 9]
+    });
+    scratch.write("u", burst).mpisim("run u --jitter 1ms --perfetto u.json").exits(0);
+    let timeline = scratch.read("u.json");
+    assert!(timeline.contains(r#""place":"src/app.c:3","caller":"main""#), "{timeline}");
+    assert!(timeline.contains("(src/app.c:3 from main), of 8 B with tag 0, is held behind"), "{timeline}");
+    scratch.mpisim("report u --jitter 1ms -o u.html").exits(0);
+    assert!(scratch.read("u.html").contains("at app.c:3 from main) overtakes"));
+}
+
+#[test]
 fn two_versions_are_paired_although_their_lines_have_moved() {
     let scratch = Scratch::new();
     scratch.write("a", uneven(3.0)).write("b", uneven(1.0).replace(r#""line":20"#, r#""line":25"#));

@@ -5,10 +5,10 @@ use std::io;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::crossings::Crossings;
-use super::turns::{Counter, Turns};
+use super::turns::Turns;
 use crate::base::ids::{CommIndex, OpId, Rank, SiteId, Slot, Tag, WindowId};
 use crate::trace::store::StoreWriter;
-use crate::trace::{Block, Entry, EpochKind, Op, Recorded, Requests, Span, Trace, Until, Work};
+use crate::trace::{Block, Entry, EpochKind, Op, Recorded, Requests, Span, Trace, TurnCounter, Until, Work};
 
 pub(super) fn write(trace: &Trace, crossings: &Crossings, turns: &Turns, writer: &mut StoreWriter) -> io::Result<()> {
     let awaited_late: FxHashSet<OpId> = crossings.late_waits.values().flatten().copied().collect();
@@ -31,7 +31,7 @@ struct Cutter<'c, 'o> {
 
 #[derive(Default)]
 struct RankState {
-    counter: Counter,
+    counter: TurnCounter,
     /// The slot in the cut of each that the window has used. They count from 0 again.
     slots: FxHashMap<Slot, Slot>,
     /// The slots whose latest request, or kept message, is one of the cut's.

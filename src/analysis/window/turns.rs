@@ -1,15 +1,12 @@
-//! Decides which collectives and fences a cut keeps. All members must agree, and they know one by its turn: how many
-//! came before it on the same communicator or one-sided window.
+//! Decides which collectives and fences a cut keeps. All members must agree, so they go by turns.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use super::Inside;
 use crate::base::error::Result;
 use crate::base::ids::{CommIndex, Rank, WindowId};
-use crate::trace::{EpochKind, Op, Trace};
+use crate::trace::{EpochKind, Op, Trace, TurnCounter};
 
 /// A set of turns, as runs that do not touch. The key is a communicator's or window's number and a run's start.
 #[derive(Default)]
@@ -34,26 +31,6 @@ impl Runs {
     }
 }
 
-/// Counts one rank's turns.
-#[derive(Default)]
-pub(super) struct Counter {
-    collectives: FxHashMap<CommIndex, u32>,
-    fences: FxHashMap<WindowId, u32>,
-}
-
-impl Counter {
-    /// The turn of a collective or a fence. For an access, that of the next fence.
-    pub(super) fn turn(&mut self, op: &Op) -> u32 {
-        let count = match *op {
-            Op::Collective { comm, .. } => self.collectives.entry(comm).or_default(),
-            Op::Epoch { kind: EpochKind::Fence, window, .. } => self.fences.entry(window).or_default(),
-            Op::Access { window, .. } => return self.fences.get(&window).copied().unwrap_or(0),
-            _ => return 0,
-        };
-        std::mem::replace(count, *count + 1)
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Turns {
     /// The collectives that some member calls outside the window, or never.
@@ -66,7 +43,7 @@ impl Turns {
     pub(super) fn of(trace: &Trace, inside: &Inside) -> Result<Self> {
         let mut turns = Self::default();
         for rank in Rank::all(trace.ranks()) {
-            let mut counter = Counter::default();
+            let mut counter = TurnCounter::default();
             trace.each_op(rank, &mut |entry| {
                 let turn = counter.turn(entry.op);
                 match *entry.op {
@@ -85,7 +62,7 @@ impl Turns {
             })?;
             if trace.recording.is_unfinished(rank) {
                 for (comm, _) in (0..).map(CommIndex::new).zip(&trace.comms).filter(|(_, comm)| comm.contains(rank)) {
-                    turns.split.add(comm.get(), counter.collectives.get(&comm).copied().unwrap_or(0)..u32::MAX);
+                    turns.split.add(comm.get(), counter.next_on(comm)..u32::MAX);
                 }
             }
         }

@@ -1,6 +1,5 @@
 //! Keeps the name and place of each call of a run, for a timeline that is written while the program is busy running.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -10,9 +9,9 @@ use crate::base::ids::{OpId, Rank};
 use crate::observe::Observer;
 use crate::program::Program;
 use crate::protocol::Event;
-use crate::report::Calls;
+use crate::report::{CallName, Calls};
 
-type Name = Rc<(String, String)>;
+type Name = Rc<CallName>;
 
 #[derive(Default)]
 pub(super) struct Names {
@@ -26,7 +25,7 @@ impl Observer for &Names {
             && let Some(site) = program.site(op)
         {
             let call = site.name.chars().filter(|&letter| letter.is_ascii_alphanumeric() || letter == '_').collect();
-            let (name, mut distinct) = (Rc::new((call, site.place.to_string())), self.distinct.borrow_mut());
+            let (name, mut distinct) = (Rc::new(CallName::new(call, Some(site.place))), self.distinct.borrow_mut());
             let name = distinct.get(&name).cloned().unwrap_or(name);
             distinct.insert(Rc::clone(&name));
             self.by_rank.borrow_mut().entry(op.owner()).or_default().push(name);
@@ -35,8 +34,8 @@ impl Observer for &Names {
 }
 
 impl Calls for Names {
-    fn name_and_place(&self, op: OpId) -> (Cow<'static, str>, Option<String>) {
+    fn name_of(&self, op: OpId) -> CallName {
         let name = self.by_rank.borrow().get(&op.owner()).and_then(|names| names.get(op.index as usize).cloned());
-        name.map_or(("MPI_Finalize".into(), None), |name| (name.0.clone().into(), Some(name.1.clone())))
+        name.map_or(CallName::new("MPI_Finalize".into(), None), Rc::unwrap_or_clone)
     }
 }

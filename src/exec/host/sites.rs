@@ -1,15 +1,15 @@
 //! The places in a program that make MPI calls. Debug information is read only when one has to be named.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
 use super::wire;
 use crate::live::Site;
-use crate::program::{CallSite, Place};
+use crate::program::CallSite;
 use crate::symbols::{RawFrame, Symboliser};
-use crate::trace::CallStack;
+use crate::trace::{CallStack, SitePlace};
 
 /// A site as a rank describes it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -30,7 +30,7 @@ impl Described {
 
 pub(super) struct Known {
     described: Described,
-    place: OnceLock<(PathBuf, u32)>,
+    place: OnceLock<SitePlace>,
 }
 
 #[derive(Default)]
@@ -69,10 +69,8 @@ impl Sites {
 
     pub(super) fn name<'k>(&self, site: Site, known: &'k [Arc<Known>]) -> CallSite<'k> {
         let Known { described, place } = &*known[site.index() / 2];
-        let find = || self.symbolise(described).map_or(("an unknown place".into(), 0), |it| it.principal().place());
-        let (file, line) = place.get_or_init(find);
         let name = if site == computation_before(site) { "compute" } else { &described.call };
-        CallSite { name, place: Place { file, line: *line } }
+        CallSite { name, place: place.get_or_init(|| SitePlace::of(self.symbolise(described).as_ref())).get() }
     }
 
     pub(super) fn stack(&self, site: Site) -> Option<CallStack> {

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::spool::{
-    ANY, ENDING_BYTES, FAILED, FIRST_NUMBER, IS_RETURN, LONG_TIME, MISS, MISSED, NAME, NODE_BYTES, PHRASE, REPEATED,
-    RETURNED, SLOT_BITS, TICK_BITS, VERSION, WITHOUT_CORE,
+    ENDING_BYTES, IS_RETURN, LONG_TIME, MISS, NAME, NODE_BYTES, PHRASE, SLOT_BITS, TICK_BITS, VERSION, WITHOUT_CORE,
 };
+use super::spooled::{ANY, FAILED, FIRST_NUMBER, MISSED, REPEATED, RETURNED};
 use super::{Summary, merge};
 use crate::base::error::Result;
 use crate::base::limits::MAX_COMMS;

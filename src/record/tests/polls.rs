@@ -1,7 +1,7 @@
 //! Which loops of polls become a wait.
 
 use super::*;
-use crate::record::spool::NO_NEWS;
+use crate::record::spooled::NO_NEWS;
 
 const SPUN: u8 = RETURNED | MISSED | REPEATED;
 const AT_LAST: u8 = RETURNED | REPEATED;

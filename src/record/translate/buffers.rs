@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Translator;
 use crate::record::calls::BufferOwner;
 use crate::record::groups::Name;
-use crate::record::spool::Fields;
+use crate::record::spooled::Fields;
 
 /// Which buffers may hold a rank's messages. Communicators are named by their identities.
 #[derive(Default)]

@@ -6,7 +6,7 @@ use super::details::{Details, OnStart};
 use super::{Translator, prefix};
 use crate::record::calls::{Call, Makers, Scope};
 use crate::record::groups::{Choice, Comm};
-use crate::record::spool::Fields;
+use crate::record::spooled::Fields;
 use crate::trace::{CollectiveKind, Form};
 
 /// The line of a collective.

@@ -7,7 +7,7 @@ use super::polls::Poll;
 use super::{Translator, prefix};
 use crate::record::calls::Call;
 use crate::record::groups::{Choice, Comm};
-use crate::record::spool::{Envelope, Fields, Handle};
+use crate::record::spooled::{Envelope, Fields, Handle};
 use crate::trace::Form;
 
 /// The message that a receive or probe found.

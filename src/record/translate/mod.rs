@@ -29,7 +29,8 @@ use super::channels::Route;
 use super::groups::{Catalogue, Handles};
 use super::line::Lines;
 use super::requests::Requests;
-use super::spool::{Cause, FAILED, Fields, Header, MISSED, RETURNED, Record};
+use super::spool::{Cause, Header};
+use super::spooled::{FAILED, Fields, MISSED, RETURNED, Record};
 use super::stops::Reached;
 use crate::trace::{Form, Until};
 

@@ -9,7 +9,7 @@ use super::waits::Outcome;
 use crate::record::channels::{Channel, Division, Route};
 use crate::record::groups::{Choice, Name};
 use crate::record::requests::Request;
-use crate::record::spool::{Fields, Handle};
+use crate::record::spooled::{Fields, Handle};
 use crate::trace::Form;
 
 /// Each partition is a line of the trace at each start, so a request with more than this is only counted.

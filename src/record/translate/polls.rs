@@ -8,7 +8,7 @@ use super::Translator;
 use super::details::Numbers;
 use crate::record::calls::Kind;
 use crate::record::gaps::Gaps;
-use crate::record::spool::{FAILED, NO_NEWS, REPEATED, Record};
+use crate::record::spooled::{FAILED, NO_NEWS, REPEATED, Record};
 use crate::record::stops::Reached;
 
 /// Nothing records when a rank was killed, but a loop that is stopped has mostly lasted longer than this.

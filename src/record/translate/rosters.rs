@@ -8,7 +8,7 @@ use super::details::Details;
 use super::waits::Outcome;
 use crate::record::arrays::Array;
 use crate::record::requests::Request;
-use crate::record::spool::{Fields, Handle};
+use crate::record::spooled::{Fields, Handle};
 
 /// What is known of one array.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use super::lists::Listing;
 use super::messages::Answer;
 use super::polls::Poll;
 use crate::record::requests::Request;
-use crate::record::spool::{Envelope, Fields, Handle};
+use crate::record::spooled::{Envelope, Fields, Handle};
 use crate::trace::{Form, Until};
 
 /// What a wait or a test named, and what came of it.

@@ -24,10 +24,13 @@ fn frame_name(frame: &Frame) -> (String, String) {
     }
 }
 
-/// Such as `send 0:3 at solver.c:42`.
+/// Such as `send 0:3 at comm.c:12 from solver.c:42`.
 pub(super) fn cite(trace: &Trace, op: OpId) -> String {
     let place = trace.look_up(op, |entry| match entry.site {
-        Some(site) => Some(frame_name(trace.stack(site).principal()).0),
+        Some(site) => {
+            let frames = [trace.stack(site).principal()].into_iter().chain(trace.stack(site).chief_caller());
+            Some(Vec::from_iter(frames.map(|frame| frame_name(frame).0)).join(" from "))
+        }
         None => (entry.line > 0).then(|| short_place(&trace.place_of(&entry).to_string(), PLACE)),
     });
     let place = place.flatten().map_or(String::new(), |place| format!(" at {place}"));

@@ -167,7 +167,7 @@ impl<'e> Processes<'e> {
     /// Such as `MPI_Send at app.c:12`.
     fn cite(&self, site: Site) -> String {
         let CallSite { name, place } = self.site(site);
-        format!("{name} at {place}")
+        format!("{name} at {}", place.with_caller())
     }
 
     /// What a rank says of one of its calls, with the sites that it cites put in words.
