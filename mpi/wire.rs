@@ -229,8 +229,8 @@ enums! {
         Init { pid: u32 },
         /// A place that makes calls, with its innermost frame first.
         Site { call: String, frames: Vec<Frame> },
-        /// `work` is the nanoseconds that the rank computed before it.
-        Call { site: u32, work: u64, call: Call },
+        /// `work` is the nanoseconds that the rank computed before it. In `spun` of those it only turned a loop of polls.
+        Call { site: u32, work: u64, spun: u64, call: Call },
         /// What one member made of a collective's contributions, so that the others need not.
         Combined { collective: u64, block: u64 },
         /// These bytes of the rank's own window are a buffer of the call at `site`, or were stored to before it.

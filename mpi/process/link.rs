@@ -28,7 +28,7 @@ pub(crate) fn post(call: Call) {
     clock::pause();
     for call in DEFERRED.take() {
         polling::forget_misses();
-        write(&Record::Call { site: site::current(), work: 0, call });
+        write(&Record::Call { site: site::current(), work: 0, spun: 0, call });
     }
     if !polling::is_poll(&call) {
         polling::move_on(&call);
@@ -37,7 +37,7 @@ pub(crate) fn post(call: Call) {
         window::report_stores();
     }
     let site = site::current();
-    write(&Record::Call { site, work: clock::take_work(), call });
+    write(&Record::Call { site, work: clock::take_work(), spun: polling::spun(), call });
 }
 
 /// Tells the simulator of a call, and waits until it is over.

@@ -20,6 +20,8 @@ const LOOKS: u64 = 4;
 /// A loop that has lasted `SPIN` nanoseconds with turns shorter than `SHORT_TURN` does nothing but wait.
 const SPIN: u64 = 10_000_000;
 const SHORT_TURN: u64 = 1000;
+/// A shorter gap between two polls is the loop itself, as it is in a recording.
+const SHORT_GAP: u64 = 2000;
 
 /// The polls that have failed since the rank last did anything else in MPI.
 #[derive(Clone, Copy)]
@@ -27,12 +29,16 @@ struct Loop {
     failed: u64,
     /// The computation between them that has been charged.
     age: u64,
+    /// Of the computation that has not: how much there was at the last poll, and how much of it is in short gaps.
+    uncharged: u64,
+    spun: u64,
     looks_left: u64,
     reads_clock: bool,
     is_spinning: bool,
 }
 
-const NO_LOOP: Loop = Loop { failed: 0, age: 0, looks_left: 0, reads_clock: false, is_spinning: false };
+const NO_LOOP: Loop =
+    Loop { failed: 0, age: 0, uncharged: 0, spun: 0, looks_left: 0, reads_clock: false, is_spinning: false };
 static LOOP: Global<Cell<Loop>> = Global::new(Cell::new(NO_LOOP));
 
 /// How many more times polls are sure to fail, by their site and arguments.
@@ -71,6 +77,10 @@ pub(super) fn is_spinning() -> bool {
     LOOP.get().is_spinning
 }
 
+pub(super) fn spun() -> u64 {
+    LOOP.get().spun
+}
+
 /// The rank makes a call that is no poll.
 pub(super) fn move_on(call: &Call) {
     if !matches!(call, Call::Sleep { .. }) {
@@ -90,13 +100,16 @@ pub(super) fn read_clock() -> bool {
 pub(crate) fn poll(call: Call, has_succeeded: impl FnOnce(&link::Reply) -> bool) -> Option<link::Reply> {
     clock::pause();
     let mut state = LOOP.get();
+    let gap = clock::work().saturating_sub(state.uncharged);
+    // Without measured computation, a gap is only the cost of reading the clock.
+    state.spun += if gap < SHORT_GAP || !own().measures { gap } else { 0 };
     if own().measures && state.failed >= EXACT_POLLS {
         if state.is_spinning && clock::work() < SPIN / 10 {
             clock::take_work();
         } else if state.looks_left > 0 {
             state.looks_left -= 1;
         } else if clock::work() < (state.age / GAP_PARTS).min(LONGEST_GAP) {
-            LOOP.set(Loop { failed: state.failed + 1, ..state });
+            LOOP.set(Loop { failed: state.failed + 1, uncharged: clock::work(), ..state });
             return None;
         } else {
             state.looks_left = LOOKS + state.failed % 3;
@@ -105,7 +118,8 @@ pub(crate) fn poll(call: Call, has_succeeded: impl FnOnce(&link::Reply) -> bool)
     (state.age, state.failed) = (state.age + clock::work(), state.failed + 1);
     state.is_spinning =
         own().measures && !state.reads_clock && state.age > SPIN && state.age / state.failed < SHORT_TURN;
+    LOOP.set(state);
     let success = ask(call).and_then(|reply| has_succeeded(&reply).then_some(reply));
-    LOOP.set(if success.is_some() { NO_LOOP } else { state });
+    LOOP.set(if success.is_some() { NO_LOOP } else { Loop { uncharged: 0, spun: 0, ..state } });
     success
 }

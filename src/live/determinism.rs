@@ -16,13 +16,13 @@ const MOST_REMEMBERED: usize = 1 << 16;
 
 /// A call's place in the code, and a hash of its arguments.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Signature {
+pub(crate) struct Signature {
     pub(super) site: Site,
     arguments: u64,
 }
 
 impl Signature {
-    pub(super) fn of(call: &Call, site: Site) -> Self {
+    pub(crate) fn of(call: &Call, site: Site) -> Self {
         let hasher = &mut FxBuildHasher.build_hasher();
         discriminant(call).hash(hasher);
         match call {

@@ -19,7 +19,10 @@ use crate::explore::LongLoops;
 use crate::policy::Script;
 use crate::program::{Call, CallSite, Epilogue, Layout, Next, PollingLoop, Program, Reply, Work};
 use crate::protocol::words;
-use determinism::{Precedents, Signature};
+use determinism::Precedents;
+pub(crate) use determinism::Signature;
+#[cfg(has_mpi)]
+pub(crate) use polling::is_poll;
 use polling::{Polling, Treatment};
 
 id! {

@@ -16,7 +16,7 @@ const TRIES: u32 = 100;
 /// Two polls are the same if they have the same place in the code and the same arguments.
 type Poll = Signature;
 
-pub(super) fn is_poll(call: &Call) -> bool {
+pub(crate) fn is_poll(call: &Call) -> bool {
     matches!(call, Call::Wait(Wait { blocking: false, .. }) | Call::Probe(Probe { blocking: false, .. }))
 }
 

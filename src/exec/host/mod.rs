@@ -3,8 +3,10 @@
 mod binary;
 mod collectives;
 mod conflicts;
+mod copier;
 mod launch;
 mod library;
+mod loops;
 mod names;
 mod output;
 mod post;
@@ -33,6 +35,7 @@ use crate::observe::Observer;
 use crate::protocol::Status;
 use crate::report::{Outputs, RunSummary};
 use launch::Input;
+use loops::Readiness;
 use names::Names;
 use output::Showing;
 use processes::Processes;
@@ -114,12 +117,15 @@ pub(super) fn run<'e>(
     let (placed, meter) = (simulation.place(outline)?, simulation.progress.start(Activity::Run, None)?);
     let copy = program.apart.as_ref().map_or(0, |apart| apart.copy);
     let (mut live, names, has_timeline) = (settings.live(copy), Names::default(), outputs.perfetto.is_some());
+    let mut readiness = Readiness::default();
     let mut outcome = outputs.write(simulation, outline, &names, |observers| {
         let mut namer = &names;
         let mut observers: Vec<&mut dyn Observer> = observers.iter_mut().map(|observer| &mut **observer as _).collect();
         observers.splice(0..0, has_timeline.then_some(&mut namer as _));
+        observers.extend(program.trace.is_some().then_some(&mut readiness as _));
         live.observe(simulation, &placed, &mut observers, &meter)
     })?;
+    outcome.rank_compute.iter_mut().zip(live.code().useful_parts()).for_each(|(time, part)| *time *= part);
     if !settings.checks && !live.code().has_failed() {
         carry_on(&mut outcome);
     }
@@ -131,7 +137,7 @@ pub(super) fn run<'e>(
         .notes
         .extend((simulation.chance.noise > 0.0 && !settings.measures).then(|| super::NOTHING_TO_CHANGE.to_owned()));
     if let Some((path, trace)) = program.trace.as_ref().zip(live.code().take_trace()) {
-        trace.save(path, &program.words, &settings.nodes, &settings.sites)?;
+        trace.save(path, &program.words, &settings.nodes, &settings.sites, &readiness)?;
     }
     let mut summary = RunSummary::new(outcome, outline, simulation.machine_for(outline));
     summary.compute = Some(if settings.measures { "measured" } else { "none" });

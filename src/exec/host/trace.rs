@@ -9,6 +9,8 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
+use super::copier::Copier;
+use super::loops::{Fold, Readiness};
 use super::sites::Sites;
 use crate::base::error::{Error, Result};
 use crate::base::ids::{CommId, OpId, Rank, Slot, Tag, WindowId};
@@ -25,7 +27,7 @@ use crate::trace::{Format, Trace};
 struct Line {
     index: u32,
     fields: Value,
-    /// A computation gets that of the call after it, once that is made.
+    /// A computation or a sleep gets that of the call after it, once that is made.
     site: Option<Site>,
     /// For a wildcard that has no message yet, its communicator.
     unmatched: Option<CommId>,
@@ -41,6 +43,7 @@ struct RankLines {
     /// That of the call in progress, unless it is a computation.
     site: Option<Site>,
     has_finalized: bool,
+    folds: Vec<Fold>,
 }
 
 impl RankLines {
@@ -52,7 +55,7 @@ impl RankLines {
 }
 
 pub(super) struct Recorder {
-    /// Each line is a place in `sites`, a space, and the fields.
+    /// Each line is a rank, the number of its call, a place in `sites` and the fields, with spaces between them.
     body: BufWriter<File>,
     sites: FxHashMap<Option<Site>, usize>,
     /// The first failure to write.
@@ -128,7 +131,7 @@ impl Recorder {
     pub(super) fn call(&mut self, op: OpId, site: Site, call: &Call) {
         let own = op.owner().index();
         match call {
-            Call::Work(Work::Time(_)) => self.ranks[own].site = None,
+            Call::Work(_) => self.ranks[own].site = None,
             _ => self.ranks[own].reach(site),
         }
         match call {
@@ -147,6 +150,10 @@ impl Recorder {
             Call::Wait(Wait { requests: Waited::Slot(slot), .. }) if self.ranks[own].exposures.contains_key(slot) => {}
             _ => self.fields(call).into_iter().for_each(|(fields, slot)| self.add(op, fields, slot, wildcard(call))),
         }
+    }
+
+    pub(super) fn fold(&mut self, rank: Rank, fold: Fold) {
+        self.ranks[rank.index()].folds.push(fold);
     }
 
     /// A call's line, and the slot of the request that it starts.
@@ -247,7 +254,9 @@ impl Recorder {
         let own = op.owner().index();
         let mut ended = Vec::new();
         for over in reply.ended.iter().filter(|over| over.request.part == 0) {
-            self.settle(op.owner(), over.request.index, over.received);
+            // A probe's own request ends without the message that it has found.
+            let found = reply.found.filter(|_| over.request.index + 1 == op.index);
+            self.settle(op.owner(), over.request.index, over.received.or(found));
             let slot = self.ranks[own].slots.remove(&over.request.index);
             ended.extend(slot.map(Slot::get));
             if let Some(fields) = slot.and_then(|slot| self.ranks[own].exposures.remove(&slot)) {
@@ -288,7 +297,8 @@ impl Recorder {
         while let Some(line) = self.ranks[rank.index()].lines.pop_front_if(&is_ready) {
             if self.result.is_ok() {
                 let count = self.sites.len();
-                self.result = writeln!(self.body, "{} {}", self.sites.entry(line.site).or_insert(count), line.fields);
+                let site = self.sites.entry(line.site).or_insert(count);
+                self.result = writeln!(self.body, "{rank} {} {site} {}", line.index, line.fields);
             }
         }
     }
@@ -304,7 +314,14 @@ impl Recorder {
     }
 
     /// `nodes` has each rank's simulated node.
-    pub(super) fn save(mut self, path: &Path, words: &[OsString], nodes: &[u32], sites: &Sites) -> Result<()> {
+    pub(super) fn save(
+        mut self,
+        path: &Path,
+        words: &[OsString],
+        nodes: &[u32],
+        sites: &Sites,
+        readiness: &Readiness,
+    ) -> Result<()> {
         let words = Vec::from_iter(words.iter().map(|word| word.to_string_lossy()));
         let command = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default();
         let all = Rank::all(self.ranks.len() as u32);
@@ -330,7 +347,9 @@ impl Recorder {
             let mut whole = BufWriter::new(tempfile::tempfile_in(scratch_folder(path))?);
             let mut body = self.result.and(Ok(self.body.into_inner()?))?;
             writeln!(whole, "{header}").and(body.rewind())?;
-            BufReader::new(body).lines().try_for_each(|line| write_with_site(&line?, &numbers, &mut whole))?;
+            let folds = Vec::from_iter(self.ranks.iter().map(|rank| &*rank.folds));
+            let copier = Copier { numbers: &numbers, folds: &folds, readiness };
+            BufReader::new(body).lines().try_for_each(|line| copier.copy(&line?, &mut whole))?;
             Ok(whole.into_inner()?)
         };
         let whole = join().map_err(|cause| cannot_write(path, &cause))?;
@@ -339,16 +358,6 @@ impl Recorder {
             .map_err(|error| error.context(format_args!("cannot write `{}`", path.display())))?
             .save(path, Format::Native)
             .map(drop)
-    }
-}
-
-/// Copies a line of the body, with the number that its site has got.
-fn write_with_site(line: &str, numbers: &[Option<u32>], out: &mut impl Write) -> io::Result<()> {
-    let parts =
-        line.split_once(" {").and_then(|(place, fields)| Some((numbers.get(place.parse::<usize>().ok()?)?, fields)));
-    match parts.ok_or(io::ErrorKind::InvalidData)? {
-        (Some(site), fields) => writeln!(out, r#"{{"site":{site},{fields}"#),
-        (None, fields) => writeln!(out, "{{{fields}"),
     }
 }
 

@@ -49,6 +49,24 @@ fn a_saved_trace_replays_in_the_same_time() {
 }
 
 #[test]
+fn a_loop_of_polls_is_waiting_that_shrinks_with_its_cause() {
+    let scratch = built("behaviours");
+    for arguments in ["test 0", "test 70", "probe 0", "probe 70"] {
+        let run = scratch.mpisim(&format!("exec -n 2 -o t.jsonl --json -- ./program awaits {arguments}"));
+        let (run, profile) = (run.exits(0).json(), scratch.mpisim("profile t.jsonl --json").exits(0).json());
+        let number = |value: &serde_json::Value| value.as_f64().unwrap();
+        assert_close(&profile["makespan"], number(&run["makespan"]));
+        assert_close(&profile["rank_compute"][1], number(&run["rank_compute"][1]));
+        assert_eq!(scratch.read("t.jsonl").contains(r#""matched":{"from":0"#), arguments.starts_with("probe"));
+        // One of the two ranks works. The margins are for gaps that an interrupt has made long.
+        assert!(number(&profile["efficiency"]["load_balance"]) < 0.7, "{arguments}: {profile}");
+        assert_eq!(profile["computations"][0]["call"], "send");
+        let faster = scratch.mpisim("run t.jsonl --set compute@send=0.1x --json").exits(0).json();
+        assert!(number(&faster["makespan"]) < 0.5 * number(&run["makespan"]), "{arguments}: {faster}");
+    }
+}
+
+#[test]
 fn a_saved_lock_of_all_targets_asks_those_that_it_did() {
     let scratch = built("behaviours");
     for name in ["trace.mpitrace", "trace.jsonl"] {

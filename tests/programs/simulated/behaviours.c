@@ -198,6 +198,24 @@ static void loops(int is_wrong) {
     }
 }
 
+/* Rank 1 polls for a message that takes 5 ms of work, and sleeps for so many microseconds between polls. */
+static void awaits(int probes, useconds_t pause) {
+    int flag = 0;
+    if (rank == 0) {
+        for (double start = MPI_Wtime(); MPI_Wtime() < start + 5e-3;) {
+        }
+        MPI_Send(&value, 1, MPI_INT, 1, 0, WORLD); /* awaited */
+    } else if (rank == 1) {
+        (void)(probes || MPI_Irecv(&value, 1, MPI_INT, 0, 0, WORLD, &request));
+        while (!flag) {
+            (void)(probes ? MPI_Iprobe(0, 0, WORLD, &flag, IGNORE) : MPI_Test(&request, &flag, IGNORE));
+            (void)(flag || !pause || usleep(pause));
+        }
+        (void)(probes && MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, IGNORE));
+    }
+    MPI_Barrier(WORLD);
+}
+
 static void profiles(void) {
     sleep(5);
     MPI_Pcontrol(1);
@@ -286,6 +304,7 @@ int main(int argc, char **argv) {
     CASE("clock", by_the_clock());
     CASE("times_out", times_out());
     CASE("loops", loops(argc > 2));
+    CASE("awaits", awaits(argv[2][0] == 'p', (useconds_t)strtoul(argv[3], NULL, 10)));
     CASE("profiles", profiles());
     CASE("forks", forks());
 #if MPI_VERSION >= 4

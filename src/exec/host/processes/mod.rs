@@ -12,6 +12,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::launch::Launch;
+use super::loops::Loops;
 use super::sites::{self, Known};
 use super::trace::Recorder;
 use super::traffic::{GARBLED, Traffic};
@@ -69,6 +70,7 @@ struct RankProcess {
     /// By the rank's own numbers for them.
     sites: Vec<Site>,
     last_site: Option<Site>,
+    loops: Loops,
     /// Its clock when it called `MPI_Finalize`, in nanoseconds.
     finalized_at: f64,
     /// What the last one-sided operation that it served came to.
@@ -146,6 +148,11 @@ impl<'e> Processes<'e> {
         self.flaw.is_some()
     }
 
+    /// By rank, the part of the last run's computation that did more than turn a loop of polls.
+    pub(super) fn useful_parts(&self) -> impl Iterator<Item = f64> {
+        self.ranks.iter().map(|process| process.loops.useful_part())
+    }
+
     pub(super) fn take_trace(&mut self) -> Option<Recorder> {
         self.recorder.take()
     }
@@ -221,6 +228,7 @@ impl<'e> Processes<'e> {
                     call
                 }
             };
+            self.ranks[rank.index()].loops.call(op, site, &call, now);
             self.recorder.iter_mut().for_each(|recorder| recorder.call(op, site, &call));
             return Ok(Some((call, site)));
         }
@@ -228,9 +236,10 @@ impl<'e> Processes<'e> {
 
     fn take_record(&mut self, rank: Rank, record: Record) -> Going {
         match record {
-            Record::Call { site, work, call } => {
+            Record::Call { site, work, spun, call } => {
                 let (site, process) = (self.site_of(rank, site)?, &mut self.ranks[rank.index()]);
                 process.last_site = Some(site);
+                process.loops.turn(spun);
                 process.charge(work, site);
                 match call {
                     wire::Call::Access { access, slot } => self.plan_access(rank, access, slot, site)?,
@@ -285,7 +294,11 @@ impl Code for Processes<'_> {
     }
 
     fn hear(&mut self, op: OpId, reply: &Reply<'_>) {
-        self.recorder.iter_mut().for_each(|recorder| recorder.hear(op, reply));
+        let fold = self.ranks[op.owner().index()].loops.hear(op, reply);
+        if let Some(recorder) = &mut self.recorder {
+            fold.into_iter().for_each(|fold| recorder.fold(op.owner(), fold));
+            recorder.hear(op, reply);
+        }
         self.traffic.hear(op, reply);
     }
 
