@@ -18,7 +18,7 @@ pub(super) struct Args {
     /// How many sites to show; JSON has them all
     #[arg(long, value_name = "N", default_value_t = ProfileOptions::DEFAULT_ROWS)]
     top: usize,
-    /// Do not look for the changes that would gain most, which takes up to 13 runs
+    /// Do not look for the changes that would gain most, which takes up to 14 runs
     #[arg(long)]
     no_changes: bool,
     /// With -n, also keep the program's trace

@@ -1,7 +1,8 @@
 //! Evens out the ranks' computation in each *phase*: the stretch between two collectives of a whole job.
 //!
 //! As little work moves as brings every rank's sum to the mean. It is taken from the sites at which a rank has more than
-//! the others, and given where it has less, so that a site that is even stays so. Times and flops are evened apart.
+//! the others, and given where it has less, so that a site that is even stays so. Flops are evened apart
+//! from times and sleeps.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -107,7 +108,7 @@ fn ends_phase(call: Option<&Entry<'_>>, trace: &Trace, ranks: usize) -> bool {
 fn parts(trace: &Trace, rank: Rank, ranks: usize, chosen: &mut Chosen<'_>) -> io::Result<Vec<Part>> {
     let (mut parts, mut part) = (Vec::new(), Part::default());
     trace.each_call(rank, &mut |before, call| {
-        for computation in before.iter().filter(|it| chosen.computes(it) && it.work.amount() > 0.0) {
+        for computation in before.iter().filter(|it| chosen.has(it.key) && it.work.amount() > 0.0) {
             *part.sums[unit(computation.work)].entry(place(computation.key)).or_default() += computation.work.amount();
             part.shares = true;
         }
@@ -133,7 +134,7 @@ fn write_rank(
     let mut plan = plans.next();
     trace.each_call(rank, &mut |before, call| {
         let Some((factors, unplaced)) = &mut plan else { return Ok(()) };
-        for computation in before.iter_mut().filter(|it| chosen.computes(it)) {
+        for computation in before.iter_mut().filter(|it| chosen.has(it.key)) {
             let factor = factors[unit(computation.work)].get(&place(computation.key));
             computation.work = factor.map_or(computation.work, |&factor| scaled(computation.work, factor));
         }

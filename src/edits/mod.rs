@@ -20,7 +20,7 @@ use crate::sites::{Computation, Selector, SiteKey};
 use crate::trace::store::{Residence, StoreWriter};
 use crate::trace::{Block, Entry, Op, Trace, Work};
 
-/// The changes to a program's code, in the order in which they are made.
+/// The changes to a program's code, in the order in which they are made, except that overlaps come last.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Edits(Vec<Edit>);
 
@@ -81,9 +81,10 @@ impl Edits {
 
     pub(crate) fn apply<'t>(&self, trace: &'t Trace, progress: &Callback) -> Result<Cow<'t, Trace>> {
         let mut edited = Cow::Borrowed(trace);
-        for edit in &self.0 {
-            let context = |error: Error| error.context(format_args!("cannot set `{edit}`"));
-            edited = Cow::Owned(edit.apply(&edited, progress).map_err(context)?);
+        let (overlaps, others): (Vec<_>, Vec<_>) = self.0.iter().partition(|edit| matches!(edit, Edit::Overlap(_)));
+        // A wait is put off no further than the next call that is not overlapped, so all overlaps are made at once.
+        for edits in others.chunks(1).chain(overlaps.chunks(overlaps.len().max(1))) {
+            edited = Cow::Owned(apply(edits, &edited, progress)?);
         }
         if let Cow::Owned(edited) = &mut edited {
             edited.notes.extend(self.notes());
@@ -108,32 +109,37 @@ impl Edit {
         }
     }
 
-    fn apply(&self, trace: &Trace, progress: &Callback) -> Result<Trace> {
-        if trace.has_graphs() {
-            let error = Error::new("a GOAL schedule has no order of calls to change");
-            return Err(error.help("make a native trace of it with `mpisim convert`"));
-        }
+    fn selector(&self) -> &Selector {
         let (Self::Balance(selector) | Self::Scale(selector, _) | Self::Overlap(selector)) = self;
-        let mut chosen = Chosen { selector, trace, known: FxHashMap::default() };
-        let edited = trace.without_operations().with_operations(Residence::BySize, progress, &mut |writer| {
-            let out = &mut Out { writer };
-            match *self {
-                Self::Balance(_) => balance::write(trace, &mut chosen, out),
-                Self::Scale(_, factor) => scale(trace, &mut chosen, factor, out),
-                Self::Overlap(_) => overlap::write(trace, &mut chosen, out),
-            }
-        })?;
-        if !selector.selects_all() && !chosen.known.values().any(|&is_chosen| is_chosen) {
-            let what = match self {
-                Self::Overlap(_) => format!("the trace has no blocking call at `{selector}`"),
-                _ => format!(
-                    "the trace has no computation before `{selector}`; it is named by the MPI call that ends it"
-                ),
-            };
-            return Err(Error::new(what).help(selector.advice(chosen.known.into_keys(), trace)));
-        }
-        Ok(with_counts(edited))
+        selector
     }
+}
+
+/// Makes one edit, or several overlaps.
+fn apply(edits: &[&Edit], trace: &Trace, progress: &Callback) -> Result<Trace> {
+    let refuse = |edit: &Edit, error: Error| Err(error.context(format_args!("cannot set `{edit}`")));
+    if trace.has_graphs() {
+        let error = Error::new("a GOAL schedule has no order of calls to change");
+        return refuse(edits[0], error.help("make a native trace of it with `mpisim convert`"));
+    }
+    let mut chosen = Chosen { edits, trace, known: FxHashMap::default() };
+    let edited = trace.without_operations().with_operations(Residence::BySize, progress, &mut |writer| {
+        let out = &mut Out { writer };
+        match *edits[0] {
+            Edit::Balance(_) => balance::write(trace, &mut chosen, out),
+            Edit::Scale(_, factor) => scale(trace, &mut chosen, factor, out),
+            Edit::Overlap(_) => overlap::write(trace, &mut chosen, out),
+        }
+    })?;
+    let fits =
+        |selector: &Selector| selector.selects_all() || chosen.known.keys().any(|&key| selector.selects(key, trace));
+    let Some(idle) = edits.iter().find(|edit| !fits(edit.selector())) else { return Ok(with_counts(edited)) };
+    let selector = idle.selector();
+    let what = match idle {
+        Edit::Overlap(_) => format!("the trace has no blocking call at `{selector}`"),
+        _ => format!("the trace has no computation before `{selector}`; it is named by the MPI call that ends it"),
+    };
+    refuse(idle, Error::new(what).help(selector.advice(chosen.known.into_keys(), trace)))
 }
 
 /// As `--set` takes it.
@@ -148,21 +154,16 @@ impl fmt::Display for Edit {
     }
 }
 
-/// A selector with its answers so far.
+/// The sites that any of some edits selects, as far as they have been asked for.
 struct Chosen<'c> {
-    selector: &'c Selector,
+    edits: &'c [&'c Edit],
     trace: &'c Trace,
     known: FxHashMap<SiteKey, bool>,
 }
 
 impl Chosen<'_> {
     fn has(&mut self, key: SiteKey) -> bool {
-        *self.known.entry(key).or_insert_with(|| self.selector.selects(key, self.trace))
-    }
-
-    /// A sleep is no computation, and stays as it is.
-    fn computes(&mut self, computation: &Computation) -> bool {
-        !matches!(computation.work, Work::Sleep(_)) && self.has(computation.key)
+        *self.known.entry(key).or_insert_with(|| self.edits.iter().any(|edit| edit.selector().selects(key, self.trace)))
     }
 }
 
@@ -191,7 +192,7 @@ impl Out<'_, '_> {
 fn scale(trace: &Trace, chosen: &mut Chosen<'_>, factor: f64, out: &mut Out<'_, '_>) -> io::Result<()> {
     Rank::all(trace.ranks()).try_for_each(|rank| {
         trace.each_call(rank, &mut |before, call| {
-            before.iter_mut().filter(|it| chosen.computes(it)).for_each(|it| it.work = scaled(it.work, factor));
+            before.iter_mut().filter(|it| chosen.has(it.key)).for_each(|it| it.work = scaled(it.work, factor));
             out.compute(rank, before).and_then(|()| out.call(rank, call))
         })
     })

@@ -124,9 +124,8 @@ impl<'p> Swept<'p> {
                 "points that run at once share caches and memory, so their computation may be measured too long",
             ),
             (
-                self.compute == Compute::None && self.program.compute.is_none() && grid.rank_counts().next().is_some(),
-                "with a disturbance computation is not charged, so the speed-up is that of communication alone; add \
-                 --compute measured",
+                self.compute == Compute::None && grid.rank_counts().next().is_some(),
+                "computation is not charged, so the speed-up is that of communication alone; add --compute measured",
             ),
         ];
         notes.into_iter().filter(|note| note.0).map(|note| note.1).collect()

@@ -9,4 +9,4 @@ pub(crate) use current::CurrentCalls;
 pub(crate) use log::Log;
 pub(crate) use monitor::Monitor;
 pub use monitor::{Violation, ViolationKind};
-pub(crate) use observer::{Busy, Carried, Cost, Observer};
+pub(crate) use observer::{Busy, Carried, Cost, Observer, Stall};

@@ -23,6 +23,9 @@ pub(crate) trait Observer {
     /// A rank computes, sleeps or pays an overhead. Told at its start or at its end.
     fn busy(&mut self, _busy: &Busy) {}
 
+    /// A rendezvous has waited until now for one of its ends to be in MPI.
+    fn stalled(&mut self, _stall: &Stall) {}
+
     /// A message's data has crossed the network.
     fn carried(&mut self, _carried: &Carried<'_>) {}
 }
@@ -65,4 +68,14 @@ pub(crate) struct Carried<'a> {
     pub(crate) end: f64,
     /// Under the flow model: the route, and the bytes that its links carried.
     pub(crate) flow: Option<(&'a Route, f64)>,
+}
+
+/// A matched message that needed progress.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stall {
+    /// The request at the other end, which could only wait, and whether that is the send.
+    pub(crate) waiting: (OpId, bool),
+    /// The operation in which the absent rank makes progress.
+    pub(crate) absent: OpId,
+    pub(crate) now: f64,
 }

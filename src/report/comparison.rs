@@ -95,7 +95,7 @@ impl Comparison {
                 "the two runs have their ranks on different numbers of nodes; --map-by places both alike".to_owned(),
             );
         }
-        let (are_ok, runs) = (first.ok && second.ok, profiles.map(|it| (&it.profile, it.ranks())));
+        let (are_ok, runs) = (first.ok && second.ok, profiles.map(|it| (&it.profile, it.run.trace)));
         Self {
             speedup: (are_ok && first.makespan.min(second.makespan) > 0.0).then(|| first.makespan / second.makespan),
             sites: if are_ok { pairs(runs, have_sites == [true; 2]) } else { Vec::new() },
@@ -139,7 +139,12 @@ impl fmt::Display for Comparison {
             let weight = |pair: &Pair| pair.first_time + pair.second_time;
             let others = sites.iter().filter(|other| weight(other) >= COMPARABLE * weight(pair));
             let label = pair.name.among(others.map(|other| &other.name));
-            vec![time(pair.first_time), time(pair.second_time), change, label]
+            let remark = match pair.second_line {
+                _ if pair.summed => ", summed since the number of its sites differs".to_owned(),
+                Some(line) if pair.name.line != Some(line) => format!(", now line {line}"),
+                _ => String::new(),
+            };
+            vec![time(pair.first_time), time(pair.second_time), change, label + &remark]
         };
         let changed = sites.iter().filter(|pair| is_noticeable(pair.change, longer)).take(self.rows);
         listing(out, ["first", "second", "change", "a rank's mean time in the"], changed.map(row))

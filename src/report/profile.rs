@@ -55,7 +55,7 @@ impl ProfileOptions {
         Self { rows, ..self }
     }
 
-    /// Whether to look for the changes that would gain most, which takes up to 13 more runs.
+    /// Whether to look for the changes that would gain most, which takes up to 14 more runs.
     pub fn try_changes(self, tries_changes: bool) -> Self {
         Self { tries_changes, ..self }
     }
@@ -96,10 +96,9 @@ impl Simulation {
         let mut states = States::new(edited.ranks(), &placed, Tally::new(&edited));
         let mut outcome = simulation.observe(&edited, &mut [&mut states])?;
         if outcome.is_ok() {
-            (profile.sites, profile.computations) = states.finish(0.0).finish();
             let meter = &self.progress.start(Activity::Profile, None)?;
-            let efficiency = profile.efficiency.insert(Efficiency::of(&simulation, &edited, &outcome, meter)?);
-            outcome.notes.extend(efficiency.note().map(str::to_owned));
+            profile = states.finish(0.0).finish(&simulation, &outcome, meter)?;
+            outcome.notes.extend(profile.efficiency.and_then(|it| it.note()).map(str::to_owned));
             if options.tries_changes && edited.has_graphs() {
                 outcome.notes.push("changes to the code are not tried on a GOAL schedule; convert it first".to_owned());
             }
@@ -167,9 +166,9 @@ impl RunProfile<'_> {
     }
 
     fn computation(&self, computation: &Computation) -> Vec<Vec<String>> {
-        let Computation { after, time, most, most_rank, causes_wait, .. } = computation;
+        let Computation { time, most, most_rank, causes_wait, .. } = computation;
         let (mean, busiest) = (seconds(time / f64::from(self.ranks())), self.run.trace.peer(*most_rank));
-        let mut details = Vec::from_iter(after.iter().map(|after| format!("after {after}")));
+        let mut details = Vec::from_iter(self.profile.after_label(computation).map(|after| format!("after {after}")));
         details.push(format!("{mean} a rank on average, and {} on {busiest}", seconds(*most)));
         let label = self.profile.computation_label(computation);
         rows([seconds(*causes_wait), percent(*causes_wait, self.whole()), label], details)
@@ -208,11 +207,7 @@ impl fmt::Display for RunProfile<'_> {
             .filter(|site| is_noticeable(site.wait, self.whole()) && site.wait >= NEGLIGIBLE * sites[0].wait)
             .take(shown);
         let what = if self.run.trace.sites.is_empty() { "kind of call (the trace has no sites)" } else { "site" };
-        listing(
-            out,
-            ["all ranks wait", "of their time", &format!("at the {what}")],
-            waiting.flat_map(|site| self.site(site)),
-        )?;
+        listing(out, ["waiting", "share", &format!("at the {what}")], waiting.flat_map(|site| self.site(site)))?;
         let causing = computations
             .iter()
             .filter(|it| {
@@ -220,11 +215,7 @@ impl fmt::Display for RunProfile<'_> {
                     && it.causes_wait >= NEGLIGIBLE * computations[0].causes_wait
             })
             .take(shown);
-        listing(
-            out,
-            ["all ranks wait", "of their time", "because of the"],
-            causing.flat_map(|it| self.computation(it)),
-        )?;
+        listing(out, ["waiting", "share", "caused by the"], causing.flat_map(|it| self.computation(it)))?;
 
         if changes.is_empty() && self.options.tries_changes {
             return writeln!(out, "\nno change that was tried gains anything");

@@ -8,7 +8,7 @@ use crate::base::units::NS_PER_SECOND;
 use crate::base::units::show_bytes;
 use crate::engine::Outcome;
 use crate::matching::Reason;
-use crate::observe::{Busy, Carried, Observer};
+use crate::observe::{Busy, Carried, Observer, Stall};
 use crate::platform::Placed;
 use crate::program::Program;
 use crate::protocol::{Event, Message};
@@ -104,6 +104,10 @@ impl<C: Canvas> Observer for Strokes<'_, C> {
 
     fn busy(&mut self, busy: &Busy) {
         self.states.busy(busy);
+    }
+
+    fn stalled(&mut self, stall: &Stall) {
+        self.states.stalled(stall);
     }
 
     fn carried(&mut self, &Carried { message, eager, start, end, flow }: &Carried<'_>) {

@@ -40,6 +40,12 @@ impl SiteName {
         Self { file: None, line: None, function: None, call: self.call, stack: Vec::new(), principal: 0, key }
     }
 
+    /// That of all sites of its kind in the same functions.
+    pub(crate) fn without_lines(mut self) -> Self {
+        self.stack.iter_mut().for_each(|frame| (frame.line, frame.offset) = (None, None));
+        Self { line: None, ..self }
+    }
+
     /// The frames that lead to its own, innermost first.
     pub(crate) fn callers(&self) -> &[Frame] {
         self.stack.get(self.principal + 1..).unwrap_or_default()

@@ -13,8 +13,8 @@ const ADVICE: &str = "name an MPI call as `mpisim profile` shows it: by FILE:LIN
 /// The sites that are offered in place of one that is not there.
 const OFFERED: usize = 5;
 
-/// Words joined by `@`, each of which a site must have: a `FILE:LINE`, a file or a function anywhere in its stack, or
-/// the name of its call. With no word it selects every site.
+/// Words joined by `@`, each of which a site must have: a `FILE:LINE`, a file or a function anywhere in its stack, the
+/// name of its call, or its number as `site:3`. With no word it selects every site.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Selector(Vec<String>);
 
@@ -27,12 +27,12 @@ impl Selector {
         Ok(Self(words))
     }
 
-    /// A short one that selects `key`, and as few of the `others` as can be told from it.
+    /// A short one that selects `key`, and none of the `others`.
     pub(crate) fn naming(key: SiteKey, others: &[SiteKey], trace: &Trace) -> Self {
         let stack = key.site.iter().flat_map(|&site| &trace.stack(site).0);
         let frames = trace.frames(key).iter().chain(stack).filter_map(word_for);
         let (mut words, mut rivals) = (Vec::new(), Vec::from_iter(others.iter().filter(|&&other| other != key)));
-        for word in frames.chain([key.call.to_owned()]) {
+        for word in frames.chain([key.call.to_owned(), number_of(key)]) {
             let before = rivals.len();
             rivals.retain(|&&other| has_word(other, &word, trace));
             words.extend((words.is_empty() || rivals.len() < before).then_some(word));
@@ -74,9 +74,15 @@ impl Serialize for Selector {
     }
 }
 
+/// Only this tells some sites apart, such as those of a recursion.
+fn number_of(key: SiteKey) -> String {
+    key.site.map_or("site:none".to_owned(), |site| format!("site:{}", site.index()))
+}
+
 fn has_word(key: SiteKey, word: &str, trace: &Trace) -> bool {
     let call = word.get(..4).filter(|start| start.eq_ignore_ascii_case("mpi_")).map_or(word, |_| &word[4..]);
     call.eq_ignore_ascii_case(key.call)
+        || word.eq_ignore_ascii_case(&number_of(key))
         || key.site.is_some_and(|site| trace.stack(site).0.iter().any(|it| is(it, word)))
 }
 

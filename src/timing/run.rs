@@ -7,7 +7,7 @@ use crate::base::ids::{OpId, Rank};
 use crate::base::progress::Meter;
 use crate::base::units::show_time;
 use crate::matching::Context;
-use crate::observe::{Busy, Carried, Cost, Observer};
+use crate::observe::{Busy, Carried, Cost, Observer, Stall};
 use crate::policy::{Plan, Restart};
 use crate::protocol::{Core, Event, Message, MessageId, Task};
 
@@ -146,6 +146,10 @@ impl<'r, 'o, C: Clock> Run<'r, 'o, C> {
         if self.has_observers() {
             self.observers.iter_mut().for_each(|observer| observer.busy(&Busy { rank, op, cost, start, end }));
         }
+    }
+
+    pub(super) fn tell_stalled(&mut self, stall: &Stall) {
+        self.observers.iter_mut().for_each(|observer| observer.stalled(stall));
     }
 
     pub(super) fn tell_carried(&mut self, carried: &Carried<'_>) {

@@ -62,7 +62,7 @@ fn a_wait_is_charged_to_the_uneven_computation_and_not_to_the_last() {
 fn each_change_gains_what_a_run_with_its_setting_does() {
     let scratch = Scratch::new();
     let found = scratch.write("t", uneven(3.0)).mpisim("profile t --loggops L=0.5s --json").exits(0).json();
-    assert!(found["changes"].as_array().unwrap().len() >= 4, "{found}");
+    assert!(found["changes"].as_array().unwrap().len() >= 3, "{found}");
     for change in found["changes"].as_array().unwrap() {
         let run = scratch.mpisim(&format!("run t --loggops L=0.5s --json --set {}", change["settings"][0]));
         assert_eq!(run.exits(0).json()["makespan"], change["makespan"]);
@@ -161,6 +161,110 @@ fn sites_survive_conversions_windows_and_workloads_and_name_faults() {
     scratch.mpisim("run d").exits(1).says("0:0 (src/app.c:7)").says("\n    called from main\n");
     scratch.write("d", program(1, |_| vec![(0.0, op("barrier", ""), 30)])).mpisim("run d").exits(2).says("no site 30");
     scratch.write("d", r#"{"mpisim_trace":1,"ranks":1,"sites":[[{}]]}"#).mpisim("run d").exits(2).says("site 0 has no");
+}
+
+fn changes(profile: &Value) -> Vec<(String, f64)> {
+    let change = |it: &Value| {
+        let settings = Vec::from_iter(it["settings"].as_array().unwrap().iter().filter_map(Value::as_str));
+        (settings.join(" "), it["gain"].as_f64().unwrap())
+    };
+    profile["changes"].as_array().unwrap().iter().map(change).collect()
+}
+
+#[test]
+fn a_change_is_of_its_own_site_alone_although_no_name_tells_it_from_another() {
+    let frame = |line| json!({"file": "mg.c", "line": line});
+    let header =
+        json!({"mpisim_trace": 1, "ranks": 1, "sites": [[frame(4), frame(8)], [frame(4), frame(5), frame(8)]]});
+    let step = |(site, seconds)| {
+        let lines = [json!({"op": "compute", "seconds": seconds}), json!({"op": "barrier"})];
+        lines.map(|line| format!("\n{{\"rank\":0,\"site\":{site},{}", &line.to_string()[1..])).concat()
+    };
+    let trace = header.to_string() + &[(0, 3), (1, 1)].map(step).concat();
+    assert_eq!(changes(&profile(&trace, "")), [("compute@mg.c:4@site:0=0.5x".to_owned(), 0.375)]);
+}
+
+#[test]
+fn a_sleep_counts_as_computation() {
+    let trace =
+        program(2, |rank| vec![(1.0 + 2.0 * f64::from(rank), op("barrier", ""), 1)]).replace("compute", "sleep");
+    let found = profile(&trace, "");
+    assert_close(&found["efficiency"]["load_balance"], 2.0 / 3.0);
+    let (settings, gains): (Vec<_>, Vec<_>) = changes(&found).into_iter().unzip();
+    assert_eq!(settings, ["compute@app.c:1=0.5x", "balance@app.c:1=perfect"]);
+    assert_close(&gains[1].into(), 1.0 / 3.0);
+}
+
+#[test]
+fn a_computation_in_several_lines_follows_the_call_before_the_first() {
+    let trace = program(1, |_| vec![(3.0, op("barrier", ""), 1), (1.0, op("compute", r#""seconds":9"#), 1)]);
+    let found = profile(&(trace + r#"{"rank":0,"op":"barrier","site":1}"#), "");
+    assert_eq!(found["computations"][0]["after"]["call"], "barrier");
+}
+
+#[test]
+fn a_message_that_waits_for_progress_is_charged_to_the_absent_rank() {
+    let trace = program(2, |rank| match rank {
+        0 => vec![(1e-3, op("send", r#""to":1,"bytes":1000000"#), 1), (0.05, op("barrier", ""), 4)],
+        _ => vec![
+            (0.0, op("irecv", r#""from":0,"req":1"#), 2),
+            (0.05, op("wait", r#""req":1"#), 3),
+            (0.0, op("barrier", ""), 4),
+        ],
+    });
+    let found = Scratch::new().write("t", trace).mpisim("profile t --platform infiniband --json").exits(0).json();
+    let send = found["sites"].as_array().unwrap().iter().find(|site| site["line"] == 1).unwrap();
+    assert!((send["causes"]["late_receiver"].as_f64().unwrap() - 0.049).abs() < 1e-5, "{send}");
+    assert_eq!(found["computations"][send["caused_by"][0]["computation"].as_u64().unwrap() as usize]["line"], 3);
+    let with_progress = changes(&found).into_iter().filter(|change| change.0.contains("progress"));
+    assert_eq!(Vec::from_iter(with_progress.map(|change| change.0)), ["progress=background"]);
+}
+
+#[test]
+fn an_exposure_waits_for_its_late_origin() {
+    let epoch = |name, rest| op(name, &format!(r#""win":"w"{rest}"#));
+    let trace = program(2, |rank| match rank {
+        0 => vec![(0.0, epoch("win_post", r#","targets":[1]"#), 1), (0.0, epoch("win_wait", ""), 2)],
+        _ => vec![(2.0, epoch("win_start", r#","targets":[0]"#), 3), (0.0, epoch("win_complete", ""), 4)],
+    });
+    let found = profile(&trace.replacen('{', r#"{"windows":{"w":"world"},"#, 1), "");
+    assert_close(&found["sites"][0]["causes"]["late_member"], 2.0);
+    assert_close(&found["computations"][0]["causes_wait"], 2.0);
+}
+
+#[test]
+fn waits_that_follow_each_other_are_overlapped_together() {
+    let halo = program(2, |rank| {
+        let start = |call, peer, req| op(call, &format!(r#""{peer}":{},"bytes":1,"req":{req}"#, 1 - rank));
+        let wait = |req, site| (1e-6, op("wait", &format!(r#""req":{req}"#)), site);
+        let starts = [(0.0, start("irecv", "from", 1), 1), (0.0, start("isend", "to", 2), 2)];
+        [&starts[..], &[wait(1, 3), wait(2, 4), (4.0, op("pcontrol", r#""level":2"#), 5)]].concat()
+    });
+    let found = changes(&profile(&halo, "--set latency=1s"));
+    let overlap = found.iter().find(|change| change.0 == "overlap=app.c:3 overlap=app.c:4");
+    assert!((overlap.unwrap().1 - 0.2).abs() < 1e-5, "{found:?}");
+}
+
+#[test]
+fn sites_that_cannot_be_paired_are_summed() {
+    let version = |lines: &[(u32, f64)]| {
+        let sites = Vec::from_iter(lines.iter().map(|it| json!([{"file": "a.c", "line": it.0, "function": "f"}])));
+        let step = |(site, &(_, seconds)): (usize, &(u32, f64))| {
+            let [compute, barrier] = [json!({"op": "compute", "seconds": seconds}), json!({"op": "barrier"})];
+            [compute, barrier].map(|line| format!("\n{{\"rank\":0,\"site\":{site},{}", &line.to_string()[1..])).concat()
+        };
+        json!({"mpisim_trace": 1, "ranks": 1, "sites": sites}).to_string()
+            + &String::from_iter(lines.iter().enumerate().map(step))
+    };
+    let scratch = Scratch::new();
+    scratch.write("old", version(&[(10, 1.0), (20, 9.0)])).write("moved", version(&[(11, 1.0), (21, 8.0)]));
+    scratch.mpisim("compare old moved").exits(0).says("-1 s  computation before barrier at a.c:20 in f, now line 21");
+    scratch.write("new", version(&[(10, 1.0), (20, 2.0), (30, 9.0)]));
+    let sites = scratch.mpisim(&format!("compare old new {FREE} --json")).exits(0).json()["sites"].take();
+    assert_eq!(
+        json!([sites[0]["summed"], sites[0]["line"], sites[0]["change"], sites[1]]),
+        json!([true, null, 2.0, null])
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::latecomers::Latecomers;
 use crate::base::ids::{OpId, Rank};
-use crate::observe::{Busy, Cost, Observer};
+use crate::observe::{Busy, Cost, Observer, Stall};
 use crate::platform::Placed;
 use crate::program::{CallKind, Program, Work};
 use crate::protocol::{Event, Message, Request, Role};
@@ -18,9 +18,9 @@ pub(crate) enum State {
     Overhead,
     /// Sleeping, polling or downtime.
     Sleep,
-    /// A receive's message has not been sent.
+    /// A receive's message has not been sent, or needs its sender to be in MPI.
     LateSender,
-    /// An unbuffered send's receive has not been posted.
+    /// An unbuffered send's receive has not been posted, or needs its receiver to be in MPI.
     LateReceiver,
     /// A message has arrived, and is refused until an earlier one has.
     Held,
@@ -87,7 +87,7 @@ pub(crate) struct Span {
     pub(crate) awaited: Option<Awaited>,
 }
 
-/// The other end of a message. For a collective or a fence, the last to enter among the members that the rank has heard
+/// The other end of a message. For a collective or an active epoch, the last to enter among the members that the rank has heard
 /// from, directly or not.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Awaited {
@@ -296,6 +296,16 @@ impl<S: Spans> Observer for States<'_, S> {
                 self.lanes[rank.index()].has_ended = true;
             }
             _ => {}
+        }
+    }
+
+    fn stalled(&mut self, &Stall { waiting, absent, now }: &Stall) {
+        let awaited = Awaited { op: absent, since: now };
+        if let Some(causes) = self.matched.get_mut(&waiting) {
+            *causes = (only(State::Transfer).0, Some(awaited));
+            causes.0[0] = (if waiting.1 { State::LateReceiver } else { State::LateSender }, now);
+        } else {
+            self.latecomers.learn(waiting.0, awaited);
         }
     }
 

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Computation, Profile};
+use super::{Computation, Profile, Site};
 use crate::base::error::Result;
 use crate::base::progress::Meter;
 use crate::edits::Edit;
@@ -15,6 +15,11 @@ use crate::trace::Trace;
 const TRIED: usize = 3;
 /// A smaller part of the makespan is not worth a run, or a mention.
 const WORTHWHILE: f64 = 0.001;
+const PROGRESS: &str = "progress=background";
+const CAVEAT: &str = ", if the code that follows allows it";
+
+/// Settings, and the same in words.
+type Candidate = (Vec<String>, String);
 
 /// A change, and what a run with it came to.
 #[derive(Clone, Debug, Serialize)]
@@ -40,7 +45,7 @@ impl Change {
         meter: &Meter,
     ) -> Result<Vec<Self>> {
         let base = simulation.clone().machine(simulation.machine_for(trace)).check(false).keep_matches(false);
-        let attempt = |(settings, description): (Vec<String>, String)| {
+        let attempt = |(settings, description): Candidate| {
             let mut each = settings.iter().filter_map(|setting| setting.split_once('='));
             let changed = each.try_fold(base.clone(), |simulation, (name, value)| simulation.set(name, value))?;
             let (changed, edited) = changed.edited(trace)?;
@@ -49,41 +54,44 @@ impl Change {
             let change = Self { settings, description, makespan: run.makespan, gain };
             meter.advance_by_run(trace.operations()).map(|()| (run.is_ok() && gain >= WORTHWHILE).then_some(change))
         };
-        let mut candidates = for_network(profile);
+        let needs_progress = base.machine_for(trace).needs_progress();
+        let mut candidates = for_machine(profile, needs_progress);
         if !trace.has_graphs() && simulation.script.is_empty() {
-            let needs_progress = base.machine_for(trace).needs_progress();
-            for (edit, words) in for_code(trace, outcome, profile) {
-                if needs_progress && matches!(edit, Edit::Overlap(_)) {
-                    let settings = vec![edit.to_string(), "progress=background".to_owned()];
-                    candidates.push((settings, format!("{words}, with background progress")));
+            candidates.extend(for_computation(trace, outcome, profile));
+            for (settings, words) in overlaps(trace, outcome, profile) {
+                if needs_progress {
+                    let settings = [&settings[..], &[PROGRESS.to_owned()]].concat();
+                    candidates.push((settings, format!("{words}, with background progress{CAVEAT}")));
                 }
-                candidates.push((vec![edit.to_string()], words));
+                candidates.push((settings, format!("{words}{CAVEAT}")));
             }
         }
         let tried: Result<Vec<_>> = candidates.into_par_iter().with_max_len(1).map(attempt).collect();
         let mut changes = Vec::from_iter(tried?.into_iter().flatten());
         changes.sort_by(|one, other| other.gain.total_cmp(&one.gain));
-        // Of two that start alike, the one that asks for more must gain more.
+        // One that asks for all that another does, and more, must gain more.
+        let balance_all = Edit::Balance(Selector::default()).to_string();
         let is_idle = |change: &Self| {
-            let does_as_well =
-                |other: &Self| change.settings[..1] == other.settings && change.gain < other.gain + WORTHWHILE;
-            change.settings.len() > 1 && changes.iter().any(does_as_well)
+            changes.iter().any(|other| {
+                let asks_less = other.settings.len() < change.settings.len()
+                    && other.settings.iter().all(|setting| change.settings.contains(setting));
+                let balances_less =
+                    change.settings == [balance_all.clone()] && other.settings[0].starts_with("balance@");
+                (asks_less || balances_less) && change.gain < other.gain + WORTHWHILE
+            })
         };
         Ok(changes.iter().filter(|change| !is_idle(change)).cloned().collect())
     }
 }
 
-fn for_network(profile: &Profile) -> Vec<(Vec<String>, String)> {
+fn for_machine(profile: &Profile, needs_progress: bool) -> Vec<Candidate> {
     let matters = profile.efficiency.and_then(|it| it.transfer).is_some_and(|transfer| transfer <= 1.0 - WORTHWHILE);
-    let changes = [("latency=0.5x", "halve the latency"), ("bandwidth=2x", "double the bandwidth")];
-    changes
-        .into_iter()
-        .filter(|_| matters)
-        .map(|(setting, words)| (vec![setting.to_owned()], words.to_owned()))
-        .collect()
+    let changes = [("latency=0.5x", "halve the latency"), ("bandwidth=2x", "double the bandwidth")].into_iter();
+    let changes = changes.chain(needs_progress.then_some((PROGRESS, "have MPI make progress in the background")));
+    changes.filter(|_| matters).map(|(setting, words)| (vec![setting.to_owned()], words.to_owned())).collect()
 }
 
-fn for_code(trace: &Trace, outcome: &Outcome, profile: &Profile) -> Vec<(Edit, String)> {
+fn for_computation(trace: &Trace, outcome: &Outcome, profile: &Profile) -> Vec<Candidate> {
     let (ranks, least) = (f64::from(trace.comms[0].size()), WORTHWHILE * outcome.makespan);
     let greatest = |weight: &dyn Fn(&Computation) -> f64, most: usize| {
         let mut computations = Vec::from_iter(profile.computations.iter().filter(|it| weight(it) >= least));
@@ -95,15 +103,28 @@ fn for_code(trace: &Trace, outcome: &Outcome, profile: &Profile) -> Vec<(Edit, S
     // Ranks that end early wait at no site, so an uneven computation need not be blamed for anything.
     let uneven = greatest(&|it| (it.causes_wait / ranks).max(it.most - it.time / ranks), TRIED);
     let mut edits = Vec::new();
-    if uneven.len() > 1 {
+    if !uneven.is_empty() {
         edits.push((Edit::Balance(Selector::default()), "balance all computation".to_owned()));
     }
     edits.extend(uneven.into_iter().map(|(sites, label)| (Edit::Balance(sites), format!("balance the {label}"))));
     let longest = greatest(&|it| it.most, 1).into_iter();
     edits.extend(longest.map(|(sites, label)| (Edit::Scale(sites, 0.5), format!("halve the {label}"))));
-    let waiting = profile.sites.iter().filter(|site| site.can_be_overlapped && site.wait / ranks >= least).take(TRIED);
-    edits.extend(waiting.filter_map(|site| {
-        Some((Edit::Overlap(site.selector.clone()?), format!("overlap the {}", profile.site_label(site))))
-    }));
-    edits
+    edits.into_iter().map(|(edit, words)| (vec![edit.to_string()], words)).collect()
+}
+
+fn overlaps(trace: &Trace, outcome: &Outcome, profile: &Profile) -> Vec<Candidate> {
+    let least = WORTHWHILE * outcome.makespan * f64::from(trace.comms[0].size());
+    let calls = Vec::from_iter(profile.sites.iter().map(|site| site.name.key));
+    let waiting = profile.sites.iter().filter(|site| !site.to_overlap.is_empty() && site.wait >= least).take(TRIED);
+    let candidate = |site: &Site| {
+        let others = [&calls[..], &site.to_overlap].concat();
+        let setting = |&key| Edit::Overlap(Selector::naming(key, &others, trace)).to_string();
+        let more = match site.to_overlap.len() - 1 {
+            0 => String::new(),
+            1 => " and the call after it".to_owned(),
+            more => format!(" and the {more} calls after it"),
+        };
+        (site.to_overlap.iter().map(setting).collect(), format!("overlap the {}{more}", profile.site_label(site)))
+    };
+    waiting.map(candidate).collect()
 }

@@ -7,8 +7,8 @@ use crate::base::progress::Meter;
 use crate::engine::{Outcome, Simulation};
 use crate::trace::Trace;
 
-/// How well a run uses its ranks, as fractions. `parallel` is the product of the other three. One is `None` where it
-/// would be a part of no time, as is the load balance of a run that computes nothing.
+/// How well a run uses its ranks, as fractions. A program's sleeps count as computation. `parallel` is the product of the other three. One is `None` where its
+/// denominator is zero, as is the load balance of a run that computes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -26,14 +26,21 @@ pub struct Efficiency {
 }
 
 impl Efficiency {
-    /// For a run that is ok. It makes one more.
-    pub(crate) fn of(simulation: &Simulation, trace: &Trace, outcome: &Outcome, meter: &Meter) -> Result<Self> {
+    /// For a run that is ok, in which each rank has `slept` so many seconds of its own accord. It makes one more run.
+    pub(super) fn of(
+        simulation: &Simulation,
+        trace: &Trace,
+        outcome: &Outcome,
+        slept: &[f64],
+        meter: &Meter,
+    ) -> Result<Self> {
         let quiet = simulation.clone().check(false).keep_matches(false);
         let ideal = quiet.time(trace, &quiet.place(trace)?.ideal(), meter)?;
         meter.advance_by_run(trace.operations())?;
         let ideal_makespan = ideal.is_ok().then_some(ideal.makespan);
         // Ranks that only pad a trace are no part of its program.
-        let computed = &outcome.rank_compute[..trace.comms[0].size() as usize];
+        let own = outcome.rank_compute.iter().zip(slept).take(trace.comms[0].size() as usize);
+        let computed = Vec::from_iter(own.map(|(computed, slept)| computed + slept));
         let (mean, most) =
             (computed.iter().sum::<f64>() / computed.len() as f64, computed.iter().copied().fold(0.0, f64::max));
         let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| part / whole).map(without_rounding);
@@ -50,9 +57,9 @@ impl Efficiency {
     pub(crate) fn named(&self) -> [(&'static str, Option<f64>, &'static str); 4] {
         [
             ("parallel", self.parallel, "the part of the ranks' time that is computation"),
-            ("load balance", self.load_balance, "the mean computation, of the busiest rank's"),
-            ("serialisation", self.serialisation, "what dependencies leave of that, on an ideal network"),
-            ("transfer", self.transfer, "what the real network leaves of that"),
+            ("load balance", self.load_balance, "low if some ranks have more work than others"),
+            ("serialisation", self.serialisation, "low if ranks take turns, even on an ideal network"),
+            ("transfer", self.transfer, "low if messages take the time"),
         ]
     }
 

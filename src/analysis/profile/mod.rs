@@ -1,6 +1,6 @@
 //! A run in its author's terms: the sites that wait, the computation that makes them, and what a change would gain.
 //!
-//! [`Tally`] takes the spans of a run, [`Efficiency::of`] makes one more run, and [`Change::best`] makes several.
+//! [`Tally`] takes the spans of a run and makes one more run, and [`Change::best`] makes several.
 
 mod blame;
 mod changes;
@@ -17,7 +17,7 @@ pub(crate) use tally::Tally;
 
 use super::path::State;
 use crate::base::ids::Rank;
-use crate::sites::{Selector, SiteName};
+use crate::sites::{Selector, SiteKey, SiteName};
 
 /// A site with less than this part of another's time is not mistaken for it.
 pub(crate) const COMPARABLE: f64 = 0.02;
@@ -52,8 +52,9 @@ pub(crate) struct Site {
     pub(crate) causes: Waits,
     /// What most makes the other ranks late.
     pub(crate) caused_by: Vec<Blamed>,
+    /// It and the calls that come directly after it, if it can be overlapped.
     #[serde(skip)]
-    can_be_overlapped: bool,
+    to_overlap: Vec<SiteKey>,
 }
 
 /// A part of a site's waiting for late ranks.
@@ -91,7 +92,7 @@ pub(crate) struct Computation {
 pub(crate) enum WaitCause {
     LateSender,
     LateReceiver,
-    /// A member of a collective or a fence has not entered it.
+    /// A member of a collective or of an active epoch has not got to it.
     LateMember,
     Held,
     Transfer,
@@ -152,6 +153,11 @@ impl Profile {
     /// A site's name, with the callers that tell it from the others that take a comparable time.
     pub(crate) fn site_label(&self, site: &Site) -> String {
         site.name.among(self.sites.iter().filter(|other| other.time >= COMPARABLE * site.time).map(|other| &other.name))
+    }
+
+    /// As [`site_label`](Self::site_label), for the call that a computation follows.
+    pub(crate) fn after_label(&self, computation: &Computation) -> Option<String> {
+        Some(computation.after.as_ref()?.among(self.sites.iter().map(|other| &other.name)))
     }
 
     pub(crate) fn computation_label(&self, computation: &Computation) -> String {

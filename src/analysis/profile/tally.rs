@@ -3,12 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use super::blame::{Blame, Cause};
-use super::{Blamed, Computation, Site, WaitCause, Waits};
+use super::{Blamed, Computation, Efficiency, Profile, Site, WaitCause, Waits};
 use crate::analysis::path::{Span, Spans, State};
+use crate::base::error::Result;
 use crate::base::ids::{OpId, Rank};
+use crate::base::progress::Meter;
 use crate::base::units::NS_PER_SECOND;
+use crate::engine::{Outcome, Simulation};
 use crate::sites::{Selector, SiteKey, SiteKeys};
-use crate::trace::Trace;
+use crate::trace::{Op, Trace};
 
 /// Whatever is not computation. Every other cause is a row's position plus 1.
 const COMMUNICATION: Cause = 0;
@@ -16,6 +19,10 @@ const COMMUNICATION: Cause = 0;
 const NAMED: usize = 100;
 /// The computations that are listed as the causes of one site's waiting.
 const BLAMED: usize = 5;
+/// A call comes directly after a wait if the computation between them is at most this part of it.
+const DIRECTLY: f64 = 0.1;
+/// So many operations are searched for a neighbouring call.
+const LOOKED_AT: u32 = 32;
 
 /// Times are nanoseconds.
 struct Row {
@@ -28,8 +35,8 @@ struct Row {
     causes: f64,
     by_rank: FxHashMap<Rank, f64>,
     after: FxHashMap<Option<SiteKey>, f64>,
-    /// One of its operations.
-    example: OpId,
+    /// For a call, its longest wait and the operation that has it.
+    longest: (f64, OpId),
 }
 
 /// Takes the spans of one run of a trace.
@@ -39,6 +46,9 @@ pub(crate) struct Tally<'t> {
     positions: FxHashMap<SiteKey, usize>,
     rows: Vec<Row>,
     blame: Blame,
+    /// By rank: the seconds of its own sleeps, and the call that its latest computation follows.
+    slept: Vec<f64>,
+    follows: Vec<(u32, Option<SiteKey>)>,
 }
 
 impl Spans for Tally<'_> {
@@ -48,13 +58,15 @@ impl Spans for Tally<'_> {
         row.time += end - start;
         if row.key.is_computation {
             *row.by_rank.entry(rank).or_default() += end - start;
-            let earlier = op.index.checked_sub(1).map(|index| self.keys.of(OpId::new(op.rank, index)));
-            if earlier.is_none_or(|key| !key.is_computation) {
-                *row.after.entry(earlier).or_default() += end - start;
-            }
+            self.slept[rank.index()] += if state == State::Sleep { seconds(end - start) } else { 0.0 };
+            let after = self.call_before(op);
+            *self.rows[at].after.entry(after).or_default() += end - start;
             return self.blame.spend(rank, at + 1, start, end);
         }
         let (lateness, rest) = WaitCause::of(state);
+        if rest.is_some() && end - start > row.longest.0 {
+            row.longest = (end - start, op);
+        }
         // The span is a wait for a late rank until `ready`, and then for the messages.
         let late = awaited.filter(|awaited| awaited.since > start).zip(lateness);
         let ready = late.map_or(start, |(awaited, _)| awaited.since.min(end));
@@ -75,20 +87,53 @@ impl Spans for Tally<'_> {
 impl<'t> Tally<'t> {
     pub(crate) fn new(trace: &'t Trace) -> Self {
         let (keys, blame) = (SiteKeys::new(trace), Blame::new(trace.ranks()));
-        Self { trace, keys, positions: FxHashMap::default(), rows: Vec::new(), blame }
+        let (slept, follows) = (vec![0.0; trace.ranks() as usize], vec![(0, None); trace.ranks() as usize]);
+        Self { trace, keys, positions: FxHashMap::default(), rows: Vec::new(), blame, slept, follows }
+    }
+
+    /// The call that a computation follows, perhaps with other computations between them.
+    fn call_before(&mut self, op: OpId) -> Option<SiteKey> {
+        let (known, call) = self.follows[op.rank as usize];
+        let earlier = (if known <= op.index { known } else { 0 }..op.index).rev().take(LOOKED_AT as usize);
+        let found = earlier.map(|index| self.keys.of(OpId::new(op.rank, index))).find(|key| !key.is_computation);
+        let call = found.or(call.filter(|_| known <= op.index));
+        self.follows[op.rank as usize] = (op.index, call);
+        call
+    }
+
+    /// The calls that must be overlapped for a row's waiting to be hidden: its own, and any that come directly after.
+    fn to_overlap(&self, row: &Row) -> Vec<SiteKey> {
+        let ((wait, op), mut keys, mut between) = (row.longest, Vec::new(), 0.0);
+        for index in op.index..op.index.saturating_add(LOOKED_AT) {
+            match self.trace.look_up(OpId::new(op.rank, index), |entry| (*entry.op, SiteKey::of_call(&entry))) {
+                Some((Op::Work(work), _)) => between += work.amount(),
+                Some((op, key)) if op.can_be_overlapped() && between <= DIRECTLY * wait => {
+                    keys.extend((!keys.contains(&key)).then_some(key));
+                }
+                _ => break,
+            }
+        }
+        keys
     }
 
     fn position(&mut self, op: OpId) -> usize {
         let key = self.keys.of(op);
         *self.positions.entry(key).or_insert_with(|| {
             let (time, waits, blamed, causes, by_rank, after) = Default::default();
-            self.rows.push(Row { key, time, waits, blamed, causes, by_rank, after, example: op });
+            self.rows.push(Row { key, time, waits, blamed, causes, by_rank, after, longest: (0.0, op) });
             self.rows.len() - 1
         })
     }
 
+    /// The profile of a run that is ok, without changes. It makes one more run.
+    pub(crate) fn finish(self, simulation: &Simulation, outcome: &Outcome, meter: &Meter) -> Result<Profile> {
+        let efficiency = Some(Efficiency::of(simulation, self.trace, outcome, &self.slept, meter)?);
+        let (sites, computations) = self.ranked();
+        Ok(Profile { efficiency, sites, computations, changes: Vec::new() })
+    }
+
     /// The sites by their waiting, and the computations by the waiting that they cause.
-    pub(crate) fn finish(self) -> (Vec<Site>, Vec<Computation>) {
+    fn ranked(&self) -> (Vec<Site>, Vec<Computation>) {
         let (trace, rows) = (self.trace, &self.rows);
         let ranked = |computes: bool, weight: &dyn Fn(&Row) -> f64| {
             let mut order = Vec::from_iter((0..rows.len()).filter(|&at| rows[at].key.is_computation == computes));
@@ -121,7 +166,7 @@ impl<'t> Tally<'t> {
                 wait: seconds(row.waits.iter().sum()),
                 causes: Waits(row.waits.map(seconds)),
                 caused_by,
-                can_be_overlapped: trace.look_up(row.example, |entry| entry.op.can_be_overlapped()) == Some(true),
+                to_overlap: self.to_overlap(row),
             }
         };
         let computation = |row: &Row| {

@@ -65,8 +65,7 @@ impl Results {
         let kind = if self.is_weak { "Weak scaling: scaled speed-up" } else { "Strong scaling: speed-up" };
         let title = format!("{kind} against {}", counted(fewest as u64, "rank"));
         let speedup = panel(title, Axis::doubling("speed-up"), most / fewest, |gain| gain.speedup);
-        let efficiency =
-            panel("Parallel efficiency".to_owned(), Axis::share("efficiency"), 1.0, |gain| gain.efficiency);
+        let efficiency = panel("Scaling efficiency".to_owned(), Axis::share("efficiency"), 1.0, |gain| gain.efficiency);
         Chart { below: Some(Box::new(efficiency)), ..speedup }
     }
 

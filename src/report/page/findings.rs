@@ -5,7 +5,7 @@ use super::route::Route;
 use super::timeline::{MOST_MARKS, Timeline};
 use super::traffic::Traffic;
 use crate::analysis::path::{Analysis, Span, Spans};
-use crate::analysis::profile::{Efficiency, Profile, Tally};
+use crate::analysis::profile::{Profile, Tally};
 use crate::base::error::Result;
 use crate::base::progress::Meter;
 use crate::engine::{Outcome, Simulation};
@@ -70,11 +70,8 @@ impl<'t> Findings<'t> {
         let found = &mut |stretch| route.add(stretch);
         let mut analysis = Analysis::without_waiting(simulation, trace, &placed, &mut observers, found, meter)?;
         analysis.waiting = strokes.canvas().timeline.times.clone();
-        let (Both { timeline, tally }, mut profile) = (strokes.finish(end), Profile::default());
-        if let Some(tally) = tally {
-            (profile.sites, profile.computations) = tally.finish();
-            profile.efficiency = Some(Efficiency::of(simulation, trace, outcome, meter)?);
-        }
+        let Both { timeline, tally } = strokes.finish(end);
+        let profile = tally.map(|tally| tally.finish(simulation, outcome, meter)).transpose()?.unwrap_or_default();
         Ok(Self { machine, placed, analysis, route, timeline, traffic, refusals, profile })
     }
 }

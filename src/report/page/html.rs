@@ -115,6 +115,7 @@ impl Html {
         let ranks = script_data(&Ranks::new(&analysis.waiting, &traffic, &timeline.awaited));
         let matrix = script_data(&traffic.matrix());
         let lead = Lead::new(&profile, tried_changes, trace, outcome);
+        let top_site = lead.as_ref().filter(|lead| lead.has_sites).and_then(|lead| lead.sites.first());
         let listed_keys = lead.as_ref().map(Lead::keys).unwrap_or_default();
         let corners = timeline.corners(&route, analysis.last_rank, matches!(placed, Placed::LogGops(_)));
         let (timeline, mut omissions) =
@@ -128,7 +129,7 @@ impl Html {
         let waits = fault.map_or(&[][..], |fault| &fault.waits);
         let kinds = KINDS.iter().zip(traffic.totals()).filter(|kind| kind.1 > 0);
         Ok(Self {
-            conclusion: prose::conclusion(outcome, &analysis, curve),
+            conclusion: prose::conclusion(outcome, &analysis, top_site.map(|row| &*row.bar.name), curve),
             name: clipped(name, NAME),
             machine: clipped(&machine, SENTENCE),
             about: trace.about.as_ref().map(|about| clipped(about, SENTENCE)),

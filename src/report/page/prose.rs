@@ -11,8 +11,8 @@ use crate::policy::Chance;
 use crate::protocol::Status;
 use crate::report::shares::percent;
 
-/// The page's first sentence.
-pub(super) fn conclusion(outcome: &Outcome, analysis: &Analysis, curve: Option<&Curve>) -> String {
+/// The page's first sentence. `site` is the one that waits most.
+pub(super) fn conclusion(outcome: &Outcome, analysis: &Analysis, site: Option<&str>, curve: Option<&Curve>) -> String {
     let time = show_time(outcome.makespan * NS_PER_SECOND);
     if let Some(fault) = &outcome.fault {
         let verb = match outcome.status {
@@ -33,7 +33,8 @@ pub(super) fn conclusion(outcome: &Outcome, analysis: &Analysis, curve: Option<&
         return "The run ends well, and takes no time.".to_owned();
     };
     let path = format!("{} of its critical path is {cost}", percent(ns, path.total()));
-    let waiting = format!("ranks wait {} of their time", percent(all.waiting(), all.total()));
+    let site = site.map_or(String::new(), |site| format!(" (longest in {site})"));
+    let waiting = format!("ranks wait {} of their time{site}", percent(all.waiting(), all.total()));
     match curve.and_then(|curve| Some(headroom(curve.base, curve.tolerances.last()?))) {
         Some(headroom) => format!("The run takes {time}: {path}, {waiting}, and {headroom}."),
         None => format!("The run takes {time}: {path}, and {waiting}."),

@@ -10,7 +10,7 @@ use super::{Event, Flow};
 use crate::base::error::Result;
 use crate::base::ids::{OpId, Rank};
 use crate::base::slab::place;
-use crate::observe::Cost;
+use crate::observe::{Cost, Stall};
 use crate::protocol::{MessageId, Task, TaskKind};
 use crate::timing::{Clock, Run, Term};
 
@@ -59,7 +59,7 @@ impl<C: Clock> Flow<'_, C> {
     #[inline(never)]
     pub(super) fn poll(&mut self, run: &mut Run<'_, '_, C>, rank: Rank, call: u32) {
         if self.absences.ranks[rank.index()].next_call == call + 1 {
-            self.make_progress(run, rank);
+            self.make_progress(run, rank, call);
         }
     }
 
@@ -73,7 +73,7 @@ impl<C: Clock> Flow<'_, C> {
             let absence = place(&mut self.absences.ranks, task.rank.get());
             let before = std::mem::replace(absence, Absence { is_outside: ns > 0.0, next_call: op.index + 1, polls });
             if before.next_call != op.index || polls.is_some() {
-                self.make_progress(run, task.rank);
+                self.make_progress(run, task.rank, before.next_call);
             }
         }
     }
@@ -85,18 +85,25 @@ impl<C: Clock> Flow<'_, C> {
         if !is_main || !self.absences.is_outside(task.rank) {
             return self.step(run, task);
         }
-        self.absences.ranks[task.rank.index()].is_outside = false;
+        let absence = &mut self.absences.ranks[task.rank.index()];
+        let call = absence.next_call;
+        absence.is_outside = false;
         self.step(run, task)?;
         if !self.absences.is_outside(task.rank) {
-            self.make_progress(run, task.rank);
+            self.make_progress(run, task.rank, call);
         }
         Ok(())
     }
 
-    fn make_progress(&mut self, run: &mut Run<'_, '_, C>, rank: Rank) {
+    /// The rank is in MPI, in its operation with the number `call`.
+    fn make_progress(&mut self, run: &mut Run<'_, '_, C>, rank: Rank, call: u32) {
         for (id, rest) in self.absences.held.remove(&rank).into_iter().flatten() {
-            if let Some(name) = run.core.message(id).map(|message| message.name) {
-                self.queue.push(run.after(rest, Cost::Latency, name), Event::Drain(id));
+            let Some(&message) = run.core.message(id) else { continue };
+            self.queue.push(run.after(rest, Cost::Latency, message.name), Event::Drain(id));
+            let receive = message.recv.and_then(|recv| run.core.request(recv)).map(|recv| (recv.name, false));
+            let waiting = if rank == message.to { Some((message.name, true)) } else { receive };
+            if let Some(waiting) = waiting.filter(|_| run.has_observers()) {
+                run.tell_stalled(&Stall { waiting, absent: OpId::of(rank, call), now: C::ns(run.now) });
             }
         }
     }
