@@ -7,8 +7,8 @@ use crate::base::progress::Meter;
 use crate::engine::{Outcome, Simulation};
 use crate::trace::Trace;
 
-/// How well a run uses its ranks, as fractions. A program's sleeps count as computation. `parallel` is the product of the other three. One is `None` where its
-/// denominator is zero, as is the load balance of a run that computes nothing.
+/// How well a run uses its ranks, as fractions. A program's sleeps count as computation. `parallel` is the product of the
+/// other three. One is `None` where its denominator is zero, as is the load balance of a run that computes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
