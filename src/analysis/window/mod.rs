@@ -151,7 +151,7 @@ impl Simulation {
         cut.about = Some(format!("the window {kind}{about}"));
         let (split, own, all) = (crossings.unpaired.len(), cut.operations(), counted(trace.operations(), "operation"));
         let split = if split > 0 {
-            format!(", without {} that cross its edges", counted(split, "message"))
+            format!(", without {} across its edges", counted(split, "message"))
         } else {
             String::new()
         };
