@@ -138,12 +138,13 @@ impl Index {
 
     /// Adds a send, and gives the ones before it in its lane and its channel.
     pub(super) fn add_send(&mut self, key: SendKey, envelope: Envelope) -> [SendKey; 2] {
-        [EXACT, ANY_TAG].map(|shape| {
+        let mut older = [SendKey::NONE; 2];
+        for (shape, chain) in [(EXACT, LANE), (ANY_TAG, CHANNEL)] {
             let sends = &mut self.buckets.entry(envelope.widened(shape)).or_default().sends;
-            let older = sends.newest;
+            older[chain] = sends.newest;
             sends.extend_to(key);
-            older
-        })
+        }
+        older
     }
 
     pub(super) fn remove_send(&mut self, send: &Send) {

@@ -144,7 +144,8 @@ impl Program for Replay<'_> {
             return if self.reading.is_some() { self.next_from_disk(op) } else { Next::End };
         };
         prefetch(ops.get(op.index as usize + OPS_AHEAD));
-        self.call(op, line, || trace.block(op.owner()))
+        // Copying `op` whole would stall the processor.
+        self.call(op.with_part(0), line, || trace.block(op.owner()))
     }
 
     fn site(&self, op: OpId) -> Option<CallSite<'_>> {

@@ -150,11 +150,8 @@ impl Simulation {
         let about = trace.about.as_ref().map_or(String::new(), |about| format!(" of: {about}"));
         cut.about = Some(format!("the window {kind}{about}"));
         let (split, own, all) = (crossings.unpaired.len(), cut.operations(), counted(trace.operations(), "operation"));
-        let split = if split > 0 {
-            format!(", without {} across its edges", counted(split, "message"))
-        } else {
-            String::new()
-        };
+        let split =
+            if split > 0 { format!(", without {} across its edges", counted(split, "message")) } else { String::new() };
         let choice = if *kind == Kind::PcontrolIfAny { "; `--window all` gives that" } else { "" };
         cut.notes.push(format!(
             "only the window {kind} is used: {own} of {all}{split}. The whole run takes {makespan}{choice}"

@@ -203,13 +203,13 @@ impl<P: Policy> Core<'_, P> {
 
     #[inline(always)]
     pub(in crate::protocol) fn arrive(&mut self, id: MessageId) {
-        let Message { to, envelope, .. } = self.messages[id];
+        let Message { to, envelope: Envelope { context, .. }, .. } = self.messages[id];
         self.matcher.arrive(id.key());
         if self.follows_calls() {
             self.events.push(Event::Arrived(self.messages[id]));
         }
         self.count_refusals();
-        self.notify(to, envelope.context.is_point_to_point());
+        self.notify(to, context.is_point_to_point());
     }
 
     #[cold]

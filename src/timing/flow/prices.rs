@@ -1,7 +1,5 @@
 //! What the model remembers of the machine: each route that has been used, and what recent messages cost.
 
-use std::collections::hash_map::Entry;
-
 use rustc_hash::FxHashMap;
 
 use crate::base::error::Result;
@@ -67,7 +65,7 @@ impl<'n> Prices<'n> {
     }
 
     /// The way between two ranks, which `sharing` is told of if it is new. With `keep`, [`Self::route`] gives it later.
-    #[inline]
+    #[inline(always)]
     pub(super) fn way(
         &mut self,
         from: Rank,
@@ -77,17 +75,21 @@ impl<'n> Prices<'n> {
         keep: bool,
     ) -> Result<Way> {
         let key = self.network.route_key(from, to, buffers);
-        Ok(match self.ways.entry(key) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(unknown) => {
-                let route = self.network.route(from, to, buffers)?;
-                let way = Way { id: sharing.add_route(&route), tariff: self.tariffs.place_of(route.costs) };
-                if keep {
-                    self.routes.insert(key, route);
-                }
-                *unknown.insert(way)
-            }
-        })
+        if let Some(&known) = self.ways.get(&key) {
+            return Ok(known);
+        }
+        let route = self.network.route(from, to, buffers)?;
+        Ok(self.add(key, route, sharing, keep))
+    }
+
+    #[inline(never)]
+    fn add(&mut self, key: u64, route: Route, sharing: &mut Sharing, keep: bool) -> Way {
+        let way = Way { id: sharing.add_route(&route), tariff: self.tariffs.place_of(route.costs) };
+        if keep {
+            self.routes.insert(key, route);
+        }
+        self.ways.insert(key, way);
+        way
     }
 
     pub(super) fn route(&self, from: Rank, to: Rank, buffers: Buffers) -> &Route {

@@ -91,46 +91,36 @@ impl<C: Clock> Flow<'_, C> {
     /// Has the sender of a prepared message pay the overhead. Says whether the task goes on at once.
     #[inline(always)]
     pub(super) fn send(&mut self, run: &mut Run<'_, '_, C>, task: Task, id: MessageId) -> Result<bool> {
-        let message = *run.core.live_message(id);
-        let (way, terms) = self.price(run, &message)?;
+        let message = run.core.live_message(id);
+        let (way, terms) = self.price(run, message)?;
         let overhead = if message.call == SendCall::Blocking { terms.send_overhead } else { terms.isend_overhead };
         if unlikely(overhead > 0.0) {
             self.pay(run, message.name, task.rank, overhead, Event::Post(id));
             return Ok(false);
         }
-        Ok(self.depart(run, id, &message, way, &terms))
+        Ok(self.depart(run, id, way, &terms))
     }
 
     #[inline(always)]
     fn price(&mut self, run: &Run<'_, '_, C>, message: &Message) -> Result<(Way, Terms)> {
-        if unlikely(self.conventions.cache.is_some()) {
-            return self.price_by_call(run, message);
-        }
-        let way = self.way(run, message, Buffers::InMemory)?;
+        let ((factor, buffers), source) = (self.call_of(run, message), message.envelope.source);
+        let way = self.prices.way(source, message.to, buffers, &mut self.links.sharing, run.has_observers())?;
         let is_free = unlikely(message.call == SendCall::SelfExchange) && self.conventions.free_self_exchange;
-        Ok((way, *if is_free { &FREE } else { self.prices.terms(way, message.bytes) }))
-    }
-
-    #[inline(always)]
-    fn way(&mut self, run: &Run<'_, '_, C>, message: &Message, buffers: Buffers) -> Result<Way> {
-        self.prices.way(message.envelope.source, message.to, buffers, &mut self.links.sharing, run.has_observers())
-    }
-
-    /// As `price`, on a machine where the call that sends a message matters.
-    #[inline(never)]
-    fn price_by_call(&mut self, run: &Run<'_, '_, C>, message: &Message) -> Result<(Way, Terms)> {
-        let (factor, buffers) = self.call_of(run, message);
-        let way = self.way(run, message, buffers)?;
-        let mut terms = self.prices.terms(way, message.bytes).scaled(factor);
-        // Hardware that reads a peer's memory for a rendezvous does so for a one-sided call too, without its target.
-        if terms.progress == Progress::Receiver && matches!(message.envelope.context.traffic(), Traffic::OneSided(_)) {
-            terms.progress = Progress::Background;
+        let mut terms = *if is_free { &FREE } else { self.prices.terms(way, message.bytes) };
+        if unlikely(self.conventions.cache.is_some()) {
+            terms = terms.scaled(factor);
+            // Hardware that reads a peer's memory for a rendezvous does so for a one-sided call too, without its target.
+            let is_one_sided = matches!(message.envelope.context.traffic(), Traffic::OneSided(_));
+            if terms.progress == Progress::Receiver && is_one_sided {
+                terms.progress = Progress::Background;
+            }
         }
         Ok((way, terms))
     }
 
     /// What the costs of the call that sends a message are multiplied by, and where its buffers are. A send of the program's
     /// own is taken to have one buffer at each end.
+    #[inline(always)]
     fn call_of(&self, run: &Run<'_, '_, C>, message: &Message) -> (f64, Buffers) {
         let Some(cache) = self.conventions.cache else { return (1.0, Buffers::InMemory) };
         let (factor, bytes) =
@@ -149,15 +139,16 @@ impl<C: Clock> Flow<'_, C> {
     /// Posts a message whose sender has paid for it, unless a restart has dropped it.
     #[inline(never)]
     pub(super) fn post(&mut self, run: &mut Run<'_, '_, C>, id: MessageId) -> Result<()> {
-        let Some(&message) = run.core.message(id) else { return Ok(()) };
-        let (way, terms) = self.price(run, &message)?;
-        let goes_on = self.depart(run, id, &message, way, &terms);
-        if goes_on && !message.owner().is_node() { self.step(run, message.owner()) } else { Ok(()) }
+        let Some(message) = run.core.message(id) else { return Ok(()) };
+        let (task, (way, terms)) = (message.owner(), self.price(run, message)?);
+        let goes_on = self.depart(run, id, way, &terms);
+        if goes_on && !task.is_node() { self.step(run, task) } else { Ok(()) }
     }
 
     /// Posts a message, and has its sender pay the rest of the overhead. Says whether that goes on at once.
     #[inline(always)]
-    fn depart(&mut self, run: &mut Run<'_, '_, C>, id: MessageId, message: &Message, way: Way, terms: &Terms) -> bool {
+    fn depart(&mut self, run: &mut Run<'_, '_, C>, id: MessageId, way: Way, terms: &Terms) -> bool {
+        let message = run.core.live_message(id);
         let (task, Message { name, envelope, to, .. }) = (message.owner(), *message);
         let Terms { overlap, recv_overhead, latency, volume, progress, .. } = *terms;
         let transfer = match run.core.policy().protocol(name) {
