@@ -62,6 +62,7 @@ def compare_analyses(binary: Path, trace: str, *machine: str) -> None:
     run = measure(binary, "run", trace, *machine)
     report = measure(binary, "report", trace, *machine, "-o", "report.html")
     tolerance = measure(binary, "tolerance", trace, *machine)
+    measure(binary, "profile", trace, *machine)
     print(f"report takes {report / run:.1f} times a run, and tolerance {tolerance / run:.1f} times", flush=True)
 
 

@@ -177,7 +177,6 @@ impl Call {
     }
 }
 
-/// The name that `op`, which is of `block`, has in the native format.
 /// How many operations there are of each name.
 pub(crate) struct CallCounts([u64; Call::ALL.len()]);
 
@@ -198,6 +197,7 @@ impl CallCounts {
     }
 }
 
+/// The name that `op`, which is of `block`, has in the native format.
 pub(crate) fn call_name(op: &Op, block: &Block) -> &'static str {
     Call::of(op, block).name()
 }
