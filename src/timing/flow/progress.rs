@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::ids::{OpId, Rank};
 use crate::base::slab::place;
 use crate::observe::{Cost, Stall};
-use crate::protocol::{MessageId, Task, TaskKind};
+use crate::protocol::{Message, MessageId, Task, TaskKind};
 use crate::timing::{Clock, Run, Term};
 
 /// Which ranks are outside MPI, and what waits for them.
@@ -98,11 +98,12 @@ impl<C: Clock> Flow<'_, C> {
     /// The rank is in MPI, in its operation with the number `call`.
     fn make_progress(&mut self, run: &mut Run<'_, '_, C>, rank: Rank, call: u32) {
         for (id, rest) in self.absences.held.remove(&rank).into_iter().flatten() {
-            let Some(&message) = run.core.message(id) else { continue };
-            self.queue.push(run.after(rest, Cost::Latency, message.name), Event::Drain(id));
-            let receive = message.recv.and_then(|recv| run.core.request(recv)).map(|recv| (recv.name, false));
-            let waiting = if rank == message.to { Some((message.name, true)) } else { receive };
-            if let Some(waiting) = waiting.filter(|_| run.has_observers()) {
+            let Some(&Message { name, to, recv, .. }) = run.core.message(id) else { continue };
+            self.queue.push(run.after(rest, Cost::Latency, name), Event::Drain(id));
+            let receive = || Some((run.core.request(recv?)?.name, false));
+            if run.has_observers()
+                && let Some(waiting) = if rank == to { Some((name, true)) } else { receive() }
+            {
                 run.tell_stalled(&Stall { waiting, absent: OpId::of(rank, call), now: C::ns(run.now) });
             }
         }
