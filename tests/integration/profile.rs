@@ -62,7 +62,8 @@ fn a_wait_is_charged_to_the_uneven_computation_and_not_to_the_last() {
 fn each_change_gains_what_a_run_with_its_setting_does() {
     let scratch = Scratch::new();
     let found = scratch.write("t", uneven(3.0)).mpisim("profile t --loggops L=0.5s --json").exits(0).json();
-    assert!(found["changes"].as_array().unwrap().len() >= 3, "{found}");
+    let settings = Vec::from_iter(changes(&found).into_iter().map(|change| change.0));
+    assert_eq!(settings, ["compute@app.c:20=0.5x", "balance@app.c:10=perfect", "latency=0.5x"]);
     for change in found["changes"].as_array().unwrap() {
         let run = scratch.mpisim(&format!("run t --loggops L=0.5s --json --set {}", change["settings"][0]));
         assert_eq!(run.exits(0).json()["makespan"], change["makespan"]);
