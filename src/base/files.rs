@@ -1,4 +1,4 @@
-//! Reading text files and writing outputs atomically.
+//! Naming files, reading text files and writing outputs atomically.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -11,6 +11,11 @@ use tempfile::NamedTempFile;
 
 use super::error::{Error, Result};
 use super::stream::Stream;
+
+/// A path without its folder. It may be of another computer, or have a line after it.
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
 
 /// The text of `path`, or of standard input for `-`: decompressed, without a byte-order mark, and below `limit` bytes.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {

@@ -1,5 +1,7 @@
 //! The command that explores the program behind a recording.
 
+use crate::base::files::file_name;
+
 /// Launchers' options that take no value, and those that take two. Any other takes one, unless it holds its value.
 const WITHOUT_VALUE: [&str; 14] = [
     "oversubscribe",
@@ -28,7 +30,7 @@ pub(super) fn command(about: Option<&str>, ranks: u32) -> String {
 /// What follows the launcher and its options.
 fn program(launch: &str) -> Option<&str> {
     let (launcher, mut rest) = launch.split_once(' ')?;
-    let name = launcher.rsplit('/').next()?;
+    let name = file_name(launcher);
     if name == "mpisim" {
         return rest.split_once("-- ").map(|(_, program)| program);
     }

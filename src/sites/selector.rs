@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::SiteKey;
 use crate::base::error::{Error, Result};
+use crate::base::files::file_name;
 use crate::trace::{Frame, Trace};
 
 const ADVICE: &str = "name an MPI call as `mpisim profile` shows it: by FILE:LINE, by function, or by its kind";
@@ -114,7 +115,7 @@ fn without_parameters(function: &str) -> &str {
 
 /// A word for a frame, if it has one that a setting and a list of values can hold.
 fn word_for(frame: &Frame) -> Option<String> {
-    let name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
+    let name = |path: &str| file_name(path).to_owned();
     let words = [
         frame.source().map(|(file, line)| format!("{}:{line}", name(file))),
         frame.offset.and(frame.container()).as_deref().map(name),

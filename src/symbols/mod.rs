@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use binary::Binary;
 
+use crate::base::files::file_name;
 use crate::base::limits::{MAX_FRAMES, MAX_SITES};
 use crate::trace::{CallStack, Frame};
 
@@ -39,10 +40,6 @@ pub(crate) struct Symboliser {
     folder: Option<PathBuf>,
     /// By path and build ID. `None` if that build is not there.
     binaries: BTreeMap<(String, String), Option<Binary>>,
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
 }
 
 impl Symboliser {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::Profile;
+use crate::base::files::file_name;
 use crate::sites::SiteName;
 use crate::trace::{Frame, Trace};
 
@@ -38,7 +39,7 @@ type Functions = Vec<(Option<String>, Option<String>)>;
 type Places = Vec<(Option<u32>, Option<u64>)>;
 
 fn split(stack: &[Frame]) -> (Functions, Places) {
-    let file = |frame: &Frame| frame.file.as_deref().and_then(|path| path.rsplit('/').next()).map(str::to_owned);
+    let file = |frame: &Frame| frame.file.as_deref().map(file_name).map(str::to_owned);
     stack.iter().map(|frame| ((frame.function.clone(), file(frame)), (frame.line, frame.offset))).unzip()
 }
 

@@ -1,5 +1,6 @@
 //! Numbers and names as the page shows them.
 
+use crate::base::files::file_name;
 use crate::base::ids::Rank;
 
 /// A count with its thousands set apart, such as `4,096`.
@@ -22,7 +23,7 @@ pub(super) fn clipped(text: impl ToString, most: usize) -> String {
 
 /// A `FILE:LINE` without its folder, and only the last `most` letters of that.
 pub(super) fn short_place(place: &str, most: usize) -> String {
-    let place = place.rsplit('/').next().unwrap_or_default();
+    let place = file_name(place);
     let cut = place.char_indices().nth_back(most).map(|(at, letter)| at + letter.len_utf8());
     cut.map_or(place.to_owned(), |cut| format!("…{}", &place[cut..]))
 }
@@ -31,7 +32,7 @@ pub(super) fn short_place(place: &str, most: usize) -> String {
 pub(super) fn without_folders(text: &str) -> String {
     let is_place =
         |word: &str| word.trim_end_matches(',').rsplit_once(':').is_some_and(|it| it.1.parse::<u32>().is_ok());
-    let words = text.split(' ').map(|word| word.rsplit('/').next().filter(|_| is_place(word)).unwrap_or(word));
+    let words = text.split(' ').map(|word| if is_place(word) { file_name(word) } else { word });
     Vec::from_iter(words).join(" ")
 }
 
